@@ -1,0 +1,1 @@
+"""Clawplane runs fleets of OpenClaw agents for teams."""

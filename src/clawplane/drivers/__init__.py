@@ -1,0 +1,1 @@
+"""The bundled Drivers, a folder for each capability."""

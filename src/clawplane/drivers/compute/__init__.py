@@ -1,0 +1,1 @@
+"""Compute Drivers: where Agents run."""

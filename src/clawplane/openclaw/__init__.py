@@ -1,0 +1,1 @@
+"""What Clawplane knows about OpenClaw: how to install, configure and call it."""

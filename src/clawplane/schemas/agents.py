@@ -1,0 +1,114 @@
+"""An Agent: the editable draft from which revisions are deployed."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from clawplane.schemas.base import (
+    ConfigurationId,
+    CredentialSourceId,
+    Distinct,
+    Name,
+    NamespaceId,
+    Omittable,
+    OpaqueId,
+    Schema,
+    ServiceAccountId,
+    Timestamp,
+)
+from clawplane.schemas.plugins import Approvers, Plugins
+from clawplane.schemas.repositories import RepositoryAccess, RepositoryBindings
+from clawplane.schemas.secrets import SecretRef
+from clawplane.schemas.workspace import WorkspaceFileName, WorkspaceText
+
+AgentStatus = Literal["active", "deleting"]
+DesiredState = Literal["running", "stopped"]
+ExecutionMode = Literal["embedded", "dedicated"]
+OpenClawVersion = Annotated[
+    str, Field(max_length=40, pattern=r"^[0-9]{4}\.[0-9]{1,2}\.[0-9]{1,3}(-[0-9a-z]+(\.[0-9]+)?)?$")
+]
+
+
+class ServiceAccountRef(Schema):
+    kind: Literal["service_account"]
+    namespace_id: NamespaceId
+    id: ServiceAccountId
+
+
+class RuntimeAuth(Schema):
+    """The control plane delivers no model credential."""
+
+    method: Literal["runtime"]
+
+
+class SecretAuth(Schema):
+    method: Literal["api_key", "oauth"]
+    source: SecretRef
+
+
+class CodexTokenAuth(Schema):
+    method: Literal["codex_pat"]
+    source: Annotated[SecretRef | ServiceAccountRef, Field(discriminator="kind")]
+
+
+class CredentialSourceAuth(Schema):
+    method: Literal["credential_source"]
+    source_id: CredentialSourceId
+
+
+HarnessAuth = Annotated[RuntimeAuth | SecretAuth | CodexTokenAuth | CredentialSourceAuth, Field(discriminator="method")]
+
+
+class CredentialSourceUse(Schema):
+    source_id: CredentialSourceId
+
+
+class AgentSettings(Schema):
+    """The fields of a draft that can be edited."""
+
+    execution_mode: ExecutionMode = "embedded"
+    backend_id: OpaqueId | None = None
+    harness_auth: HarnessAuth | None = None
+    credential_sources: Omittable[Annotated[list[CredentialSourceUse], Field(max_length=8), Distinct]] = None
+    plugins: Omittable[Plugins] = None
+    plugin_approvers: Approvers | None = Field(default=None, exclude_if=lambda value: value is None)
+    repository_bindings: Omittable[RepositoryBindings] = None
+    repository_access: Omittable[RepositoryAccess] = None
+    openclaw_version: OpenClawVersion | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="The release that the next deploy runs. Unset, the Agent stays on the one it last ran.",
+    )
+
+
+class AgentUpdate(AgentSettings):
+    """An omitted field is kept. `null`, `{}` or `[]` clears one."""
+
+    configuration_id: ConfigurationId
+    plugin_approvers: Approvers | None = None
+    openclaw_version: OpenClawVersion | None = None
+
+
+class AgentCreate(AgentSettings):
+    name: Name
+    configuration_id: ConfigurationId
+    initial_workspace_files: Omittable[dict[WorkspaceFileName, WorkspaceText]] = None
+    workspace_defaults_id: Omittable[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]] = None
+
+
+class ConfigurationReadError(Schema):
+    code: Literal["SAVED_CONFIGURATION_UNREADABLE"]
+    field: str
+
+
+class Agent(AgentSettings):
+    id: str
+    namespace_id: str
+    name: str
+    service_principal_id: str
+    configuration_id: str
+    desired_runtime_state: DesiredState
+    status: AgentStatus
+    created_at: Timestamp
+    active_revision_id: Omittable[str] = None
+    configuration_read_error: Omittable[ConfigurationReadError] = None
