@@ -1,0 +1,87 @@
+"""Which of a tenant's URLs the control plane may call, and a way to call only those."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any
+
+import aiohttp
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+class EgressRefusedError(Exception):
+    def __init__(self, host: str, reason: str) -> None:
+        super().__init__(f"{host} {reason}")
+        self.host = host
+
+
+@dataclass(frozen=True)
+class EgressPolicy:
+    """Public HTTPS is always allowed."""
+
+    allow_loopback: bool = False
+    private_hosts: frozenset[str] = frozenset()
+    """Names or addresses, as URLs spell them, that may be private and may use plain HTTP."""
+
+    def check(self, scheme: str, host: str, address: str) -> None:
+        """Raise `EgressRefusedError` unless `host`, having resolved to `address`, may be called."""
+        if _canonical(host) in map(_canonical, self.private_hosts):
+            return
+        target = _unwrapped(ip_address(address))
+        if target.is_loopback:
+            if not self.allow_loopback:
+                raise EgressRefusedError(host, "is a loopback address")
+        elif not _is_public(target):
+            raise EgressRefusedError(host, "is not a public address")
+        elif scheme != "https":
+            raise EgressRefusedError(host, "would be called without HTTPS")
+
+    @asynccontextmanager
+    async def request(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Make one request, with aiohttp's `options`. A redirect is returned, not followed."""
+        target = URL(url)
+        if target.scheme not in ("http", "https") or not target.raw_host:
+            raise aiohttp.InvalidURL(url)
+        # The connection goes to the very addresses that were judged, so a second DNS answer changes nothing.
+        addresses = await aiohttp.ThreadedResolver().resolve(target.raw_host, target.port or 0, socket.AF_UNSPEC)
+        for address in addresses:
+            self.check(target.scheme, target.raw_host, address["host"])
+        async with (
+            aiohttp.ClientSession(connector=aiohttp.TCPConnector(resolver=_Resolved(addresses))) as session,
+            session.request(method, target, allow_redirects=False, **options) as response,
+        ):
+            yield response
+
+
+class _Resolved(aiohttp.abc.AbstractResolver):
+    def __init__(self, addresses: list[ResolveResult]) -> None:
+        self._addresses = addresses
+
+    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
+        return self._addresses
+
+    async def close(self) -> None:
+        return
+
+
+def _canonical(host: str) -> str:
+    return host.lower().strip("[]").removesuffix(".")
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        # These carry an IPv4 address, which a translator on the way would call.
+        if carried := IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.sixtofour:
+            return _is_public(carried)
+        if address.is_site_local:
+            return False
+    return address.is_global and not (address.is_multicast or address.is_reserved)

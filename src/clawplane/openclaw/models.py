@@ -1,0 +1,212 @@
+"""What a config says about models: which one answers, on which harness, and where its key goes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from clawplane.openclaw.values import (
+    ConfigError,
+    dig,
+    has_reference,
+    items,
+    section,
+    shorten,
+    text,
+    variable_of,
+    variables_in,
+    walk,
+)
+from clawplane.schemas.base import Document
+from clawplane.schemas.problems import FieldPath, Problem
+
+MODEL_KEY_VARIABLE = "CLAWPLANE_MODEL_KEY"
+MODEL_APIS = (
+    "openai-completions", "openai-responses", "anthropic-messages", "ollama", "openai-chatgpt-responses",
+    "azure-openai-responses", "google-generative-ai", "google-vertex", "github-copilot", "bedrock-converse-stream",
+    "pi-messages",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class BuiltInProvider:
+    base_url: str
+    api: str
+    key_variable: str = MODEL_KEY_VARIABLE
+
+
+BUILT_IN_PROVIDERS = {
+    "anthropic": BuiltInProvider("https://api.anthropic.com", "anthropic-messages", "ANTHROPIC_API_KEY"),
+    "openai": BuiltInProvider("https://api.openai.com/v1", "openai-responses", "OPENAI_API_KEY"),
+    "google": BuiltInProvider("https://generativelanguage.googleapis.com/v1beta", "google-generative-ai"),
+    "huggingface": BuiltInProvider("https://router.huggingface.co/v1", "openai-completions"),
+    "nvidia": BuiltInProvider("https://integrate.api.nvidia.com/v1", "openai-completions"),
+    "ollama": BuiltInProvider("http://127.0.0.1:11434", "ollama"),
+    "openrouter": BuiltInProvider("https://openrouter.ai/api/v1", "openai-completions"),
+    "together": BuiltInProvider("https://api.together.xyz/v1", "openai-completions"),
+    "xai": BuiltInProvider("https://api.x.ai/v1", "openai-responses"),
+}
+
+_CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "api-key", "x-api-key", "x-goog-api-key"}
+_NOT_SECRET = {"", "ollama-local", "lmstudio-local", "OLLAMA_API_KEY"}  # OpenClaw's markers for "needs no key"
+_LITERAL = "must not hold a credential; keep it in a Secret, and leave this out or refer to it as ${NAME}"
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+def default_agent_id(values: Document) -> str:
+    """Which of the gateway's own agents answers when none is named."""
+    agents = _agents(values)
+    marked = (name for name, agent in agents.items() if dig(agent, "default") is True)
+    return text(values, "agents", "defaults", "systemAgent", "agentId") or next(marked, next(iter(agents), "main"))
+
+
+def primary_model(values: Document) -> Model | None:
+    return next(
+        _models_of(values, _agents(values).get(default_agent_id(values)), section(values, "agents", "defaults")), None
+    )
+
+
+def provider_of(values: Document, model: Model) -> Document:
+    return section(values, "models", "providers", model.provider)
+
+
+def model_setting(values: Document, model: Model, name: str) -> Any:
+    """A setting that a model's own entry may override for its provider."""
+    return dig(_entry_of(values, model), name) or provider_of(values, model).get(name)
+
+
+def key_variable(values: Document) -> str:
+    """The variable in which the gateway looks for the primary model's key."""
+    model = primary_model(values)
+    if model is None:
+        return MODEL_KEY_VARIABLE
+    built_in = BUILT_IN_PROVIDERS.get(model.provider)
+    return variable_of(provider_of(values, model).get("apiKey")) or (
+        built_in.key_variable if built_in else MODEL_KEY_VARIABLE
+    )
+
+
+def key_hosts(values: Document) -> set[str] | None:
+    """Every host to which the config would send the model key, or None if that cannot be told."""
+    model, variable, providers = primary_model(values), key_variable(values), section(values, "models", "providers")
+    elsewhere = {name: value for name, value in values.items() if name != "models"}
+    if model is None or variable in variables_in(elsewhere) or uses_include(values):
+        return None
+    names = {model.provider} | {name for name, provider in providers.items() if variable in variables_in(provider)}
+    if variable != MODEL_KEY_VARIABLE:  # a built-in provider takes its own variable unasked
+        names |= {name for name, built_in in BUILT_IN_PROVIDERS.items() if built_in.key_variable == variable}
+    hosts = [_host_of(url) for name in names for url in _urls_of(name, providers.get(name))]
+    return {host for host in hosts if host} if all(hosts) else None
+
+
+def uses_include(values: Document) -> bool:
+    return any(path[-1:] == ("$include",) for path, _ in walk(values))
+
+
+def harness_of(values: Document) -> Literal["openclaw", "codex"]:
+    primary = primary_model(values)
+    if primary is None:
+        return "openclaw"
+    custom = provider_of(values, primary) and primary.provider not in BUILT_IN_PROVIDERS
+    if (custom or primary.provider in ("openai", "codex")) and not _runtimes_of(values, primary):
+        raise ConfigError(
+            f'agents.defaults.models["{shorten(str(primary))}"].agentRuntime.id is required for this provider. '
+            'Set it to "openclaw" or "codex".'
+        )
+    runtimes = _runtimes_of(values, primary) or {"openclaw"}
+    for model in _models_of(values, section(values, "agents", "defaults"), *_agents(values).values()):
+        runtimes |= _runtimes_of(values, model)
+    if runtimes not in ({"openclaw"}, {"codex"}):
+        raise ConfigError(
+            'agentRuntime.id must be "openclaw" or "codex", and the same for every model and provider in use.'
+        )
+    return "codex" if "codex" in runtimes else "openclaw"
+
+
+def model_problems(values: Document) -> list[Problem]:
+    problems: list[Problem] = []
+    for name, provider in section(values, "models", "providers").items():
+        places: list[tuple[FieldPath, Any]] = [((), provider)]
+        places += [(("models", index), entry) for index, entry in enumerate(items(provider, "models"))]
+        for path, place in places:
+            problems += [problem.under("models", "providers", name, *path) for problem in _problems_at(place)]
+    for path in ("env",), ("env", "vars"):
+        for variable in sorted({built_in.key_variable for built_in in BUILT_IN_PROVIDERS.values()}):
+            if _is_literal(dig(values, *path, variable)):
+                problems.append(Problem((*path, variable), _LITERAL))
+    return problems
+
+
+def _problems_at(place: Any) -> Iterator[Problem]:
+    url, api = dig(place, "baseUrl"), dig(place, "api")
+    if _is_settled(url):
+        if not _host_of(url):
+            yield Problem(("baseUrl",), "must be an absolute http or https URL", "INVALID_FORMAT")
+        elif urlsplit(url.strip()).password:
+            yield Problem(("baseUrl",), _LITERAL)
+    if _is_settled(api) and api not in MODEL_APIS:
+        yield Problem(("api",), f"must be a model API that OpenClaw supports, such as {', '.join(MODEL_APIS[:4])}")
+    credentials: list[tuple[str, ...]] = [("apiKey",), ("request", "auth", "token"), ("request", "auth", "value")]
+    for headers in ("headers",), ("request", "headers"):
+        credentials += [(*headers, name) for name in section(place, *headers) if name.lower() in _CREDENTIAL_HEADERS]
+    yield from (Problem(path, _LITERAL) for path in credentials if _is_literal(dig(place, *path)))
+
+
+def _is_settled(value: Any) -> bool:
+    """Whether a value can be judged now: it is neither blank nor left to a variable."""
+    return bool(value.strip()) and not has_reference(value) if isinstance(value, str) else value is not None
+
+
+def _is_literal(value: Any) -> bool:
+    return isinstance(value, str) and value.strip() not in _NOT_SECRET and not variables_in(value)
+
+
+def _host_of(url: Any) -> str | None:
+    if not isinstance(url, str) or has_reference(url) or "\\" in url:  # Node reads a backslash as a slash
+        return None
+    try:
+        parts = urlsplit(url.strip())
+        _ = parts.port
+    except ValueError:
+        return None
+    return parts.hostname if parts.scheme in ("http", "https") and " " not in parts.netloc else None
+
+
+def _urls_of(name: str, provider: Any) -> list[Any]:
+    built_in = BUILT_IN_PROVIDERS.get(name)
+    others = [dig(entry, "baseUrl") for entry in items(provider, "models")] + [dig(provider, "request", "proxy", "url")]
+    return [text(provider, "baseUrl") or (built_in and built_in.base_url), *filter(None, others)]
+
+
+def _agents(values: Document) -> Document:
+    legacy = {text(agent, "id"): agent for agent in items(values, "agents", "list") if text(agent, "id")}
+    return section(values, "agents", "entries") or legacy
+
+
+def _models_of(values: Document, *agents: Any) -> Iterator[Model]:
+    """Each agent's primary model, then its fallbacks."""
+    aliases = {text(policy, "alias"): name for name, policy in section(values, "agents", "defaults", "models").items()}
+    for agent in agents:
+        for name in text(agent, "model") or text(agent, "model", "primary"), *items(agent, "model", "fallbacks"):
+            if name and isinstance(name, str):
+                provider, _, model_id = (name if "/" in name else aliases.get(name, name)).partition("/")
+                yield Model(provider, model_id) if model_id else Model("openai", provider)  # as OpenClaw assumes
+
+
+def _entry_of(values: Document, model: Model) -> Any:
+    return next((entry for entry in items(provider_of(values, model), "models") if dig(entry, "id") == model.id), None)
+
+
+def _runtimes_of(values: Document, model: Model) -> set[str]:
+    policies = [provider_of(values, model), _entry_of(values, model)]
+    for agent in section(values, "agents", "defaults"), *_agents(values).values():
+        policies += [dig(agent, "models", str(model)), dig(agent, "models", f"{model.provider}/*")]
+    return {text(policy, "agentRuntime", "id") for policy in policies} - {""}

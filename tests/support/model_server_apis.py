@@ -1,0 +1,131 @@
+"""The streams and errors of each model API, as their makers document them."""
+
+import json
+
+
+def _events(*events):
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+
+def _plain(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _pieces(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+class ChatCompletions:
+    content_type = "text/event-stream"
+
+    def error(self, status, code, key):
+        message = f"Incorrect API key provided: {key}." if status == 401 else "The provider's own words."
+        kind = code if code == "insufficient_quota" else "invalid_request_error" if status < 500 else "server_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    def tool_output(self, body, call_id):
+        return next((_plain(m["content"]) for m in body["messages"] if m.get("tool_call_id") == call_id), None)
+
+    def stream(self, model, text=None, call=None):
+        if call:
+            function = {"name": "exec", "arguments": json.dumps(call[1])}
+            deltas = [{"tool_calls": [{"index": 0, "id": call[0], "type": "function", "function": function}]}]
+        else:
+            deltas = [{"content": piece} for piece in _pieces(text)]
+        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in [{"role": "assistant"}, *deltas]]
+        choices.append({"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"})
+        chunks = [{"choices": [choice]} for choice in choices]
+        chunks.append({"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}})
+        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": model}
+        return "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+
+
+class Responses(ChatCompletions):
+    def tool_output(self, body, call_id):
+        outputs = (item for item in body["input"] if item.get("type") == "function_call_output")
+        return next((_plain(item["output"]) for item in outputs if item["call_id"] == call_id), None)
+
+    def stream(self, model, text=None, call=None):
+        if call:
+            arguments = json.dumps(call[1])
+            item = {"type": "function_call", "id": "fc_1", "call_id": call[0], "name": "exec", "arguments": arguments}
+            empty = {"arguments": ""}
+            middle = [{"type": "response.function_call_arguments.delta", "delta": arguments}]
+        else:
+            part = {"type": "output_text", "text": text, "annotations": []}
+            item, empty = {"type": "message", "id": "msg_1", "role": "assistant", "content": [part]}, {"content": []}
+            middle = [{"type": "response.content_part.added", "content_index": 0, "part": part | {"text": ""}}]
+            middle += [{"type": "response.output_text.delta", "content_index": 0, "delta": p} for p in _pieces(text)]
+        done = item | {"status": "completed"}
+        response = {"id": "resp_1", "object": "response", "model": model, "status": "in_progress", "output": []}
+        usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+        return _events(
+            {"type": "response.created", "response": response},
+            {"type": "response.output_item.added", "output_index": 0, "item": item | empty},
+            *[event | {"item_id": item["id"], "output_index": 0} for event in middle],
+            {"type": "response.output_item.done", "output_index": 0, "item": done},
+            {
+                "type": "response.completed",
+                "response": response | {"status": "completed", "output": [done], "usage": usage},
+            },
+        )
+
+
+class Messages:
+    content_type = "text/event-stream"
+
+    def error(self, status, code, key):
+        kinds = {401: "authentication_error", 402: "billing_error", 403: "permission_error", 404: "not_found_error"}
+        kinds |= {400: "invalid_request_error", 429: "rate_limit_error", 529: "overloaded_error"}
+        message = "invalid x-api-key" if status == 401 else "The provider's own words."
+        return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": message}}
+
+    def tool_output(self, body, call_id):
+        blocks = (block for m in body["messages"] if isinstance(m["content"], list) for block in m["content"])
+        return next((_plain(block["content"]) for block in blocks if block.get("tool_use_id") == call_id), None)
+
+    def stream(self, model, text=None, call=None):
+        if call:
+            block = {"type": "tool_use", "id": call[0], "name": "exec", "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(call[1])}]
+        else:
+            block = {"type": "text", "text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(text)]
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "content": []}
+        end = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
+        return _events(
+            {"type": "message_start", "message": message | {"usage": {"input_tokens": 10, "output_tokens": 1}}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            *[{"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas],
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": end, "usage": {"output_tokens": 5}},
+            {"type": "message_stop"},
+        )
+
+
+class OllamaChat:
+    content_type = "application/x-ndjson"
+
+    def error(self, status, code, key):
+        return {"error": "unauthorized" if status == 401 else "The provider's own words."}
+
+    def tool_output(self, body, call_id):
+        return next((m["content"] for m in reversed(body["messages"]) if m["role"] == "tool"), None)
+
+    def stream(self, model, text=None, call=None):
+        calls = {"tool_calls": [{"function": {"name": "exec", "arguments": call[1]}}]} if call else {}
+        head = {"model": model, "created_at": "2026-01-01T00:00:00Z"}
+        end = {"done": True, "done_reason": "stop", "prompt_eval_count": 10, "eval_count": 5}
+        lines = [
+            head | {"message": {"role": "assistant", "content": text or "", **calls}, "done": False},
+            head | {"message": {"role": "assistant", "content": ""}, **end},
+        ]
+        return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+APIS = {
+    "/v1/chat/completions": ChatCompletions(),
+    "/v1/responses": Responses(),
+    "/v1/messages": Messages(),
+    "/api/chat": OllamaChat(),
+}
