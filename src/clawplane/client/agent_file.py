@@ -1,0 +1,159 @@
+"""An agent file, read into what `apply` needs: a native config, and every key and file that it refers to."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from clawplane.client.agent_schema import AgentDocument, Files, KeySource, Model, check, complaint
+from clawplane.client.errors import InputError
+from clawplane.documents import DocumentError, Parsed, read_documents, read_text, source_name
+from clawplane.schemas.base import Document
+from clawplane.schemas.problems import FieldPath, Problem
+from clawplane.schemas.secrets import MAX_SECRET_BYTES
+from clawplane.schemas.workspace import MAX_FILE_BYTES, WorkspaceFileName
+
+MODEL_KEY = "model-key"
+"""The model key's place among a spec's keys. No variable can have this name."""
+
+
+@dataclass(frozen=True)
+class KeyValue:
+    value: str = field(repr=False)
+    hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class KeyInSecret:
+    reference: str = field(repr=False)  # people paste keys here too
+
+
+Key = KeyValue | KeyInSecret
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSpec:
+    """One document of an agent file, with nothing left to read from this machine."""
+
+    name: str
+    namespace: str | None = None
+    values: Document
+    """The native `openclaw.json`."""
+    keys: Mapping[str, Key] = field(default_factory=dict)
+    """By variable name, and `MODEL_KEY` for the model's."""
+    openclaw_version: str | None = None
+    workspace: Mapping[WorkspaceFileName, str] = field(default_factory=dict)
+    """Written before the first start, and the Agent's own from then on."""
+    files: Mapping[WorkspaceFileName, str] = field(default_factory=dict)
+    """Kept equal to the source."""
+
+    @staticmethod
+    def from_dict(document: Mapping[str, Any], *, key: str | None = None) -> "AgentSpec":
+        """Build a spec in code. `key` is the model key's value, in place of `model.key`."""
+        return _resolve(Parsed(dict(document), "agent"), Path(), key)
+
+
+def read_agent_files(paths: Iterable[Path]) -> list[AgentSpec]:
+    """Check every document and read every key, or raise `InputError` for the first fault."""
+    specs = []
+    for path in paths:
+        try:
+            documents = read_documents(path)
+        except DocumentError as error:
+            raise InputError(str(error)) from None
+        if not documents:
+            raise InputError(f"{source_name(path)}: describes no Agent; it needs at least name and model")
+        specs += [_resolve(document, path.parent) for document in documents]
+    return specs
+
+
+def _resolve(parsed: Parsed, folder: Path, model_key: str | None = None) -> AgentSpec:
+    document, sources = check(parsed), _Sources(parsed, folder)
+    keys = {name: sources.key(source, ("env", name)) for name, source in (document.env or {}).items()}
+    if model_key is not None:
+        keys[MODEL_KEY] = KeyValue(model_key)
+    elif document.model.key:
+        keys[MODEL_KEY] = sources.key(document.model.key, ("model", "key"))
+    return AgentSpec(
+        name=document.name,
+        namespace=document.namespace,
+        values=_native_config(document),
+        keys=keys,
+        openclaw_version=document.openclaw,
+        workspace=sources.files(document.workspace or {}, "workspace"),
+        files=sources.files(document.files or {}, "files"),
+    )
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """Reads what a document refers to. A path starts from the agent file's own folder."""
+
+    document: Parsed
+    folder: Path
+
+    def key(self, source: KeySource, path: FieldPath) -> Key:
+        if source.secret:
+            return KeyInSecret(source.secret)
+        if source.env:
+            value = os.environ.get(source.env, "").strip()
+            origin = source.env if source.env.isidentifier() and source.env.isupper() else "a variable"  # or a key
+            remedy = "is not set; export it and apply again"
+        else:
+            value, origin = self._read(str(source.file), path).strip(), f"the file {source.file}"
+            remedy = "is empty; put the key in it"
+        if not value:
+            raise self._fault(path, f"comes from {origin}, which {remedy}")
+        if "\0" in value or len(value.encode(errors="ignore")) != len(value.encode(errors="replace")):
+            raise self._fault(path, f"comes from {origin}, which must be text")
+        if len(value.encode()) > MAX_SECRET_BYTES:
+            raise self._fault(path, f"comes from {origin}, which must be at most {MAX_SECRET_BYTES} bytes")
+        if path == ("model", "key") and not value.isprintable():
+            raise self._fault(path, f"comes from {origin}, which must hold the key alone, on one line")
+        return KeyValue(value, tuple(sorted(source.hosts)))
+
+    def files(self, files: Files, section: str) -> dict[WorkspaceFileName, str]:
+        texts = {
+            name: source if isinstance(source, str) else self._read(source.file, (section, name))
+            for name, source in files.items()
+        }
+        for name, text in texts.items():
+            if "\0" in text or len(text.encode(errors="replace")) > MAX_FILE_BYTES:
+                raise self._fault((section, name), f"must be text of at most {MAX_FILE_BYTES} bytes")
+        return texts
+
+    def _read(self, file: str, path: FieldPath) -> str:
+        try:
+            return read_text((self.folder / os.path.expanduser(file)).absolute())  # noqa: PTH111 - Path's may raise
+        except DocumentError as error:
+            raise self._fault(path, f"comes from {error}") from None
+
+    def _fault(self, path: FieldPath, message: str) -> InputError:
+        return complaint(self.document, Problem(path, message))
+
+
+def _native_config(document: AgentDocument) -> Document:
+    """There is no `apiKey` and no `gateway` here: the Compute Driver adds both."""
+    model = document.model
+    defaults = {"model": {"primary": model.id}, "models": {model.id: {"agentRuntime": {"id": "openclaw"}}}}
+    return _merged({"agents": {"defaults": defaults}} | _provider_block(model), document.config or {})
+
+
+def _provider_block(model: Model) -> Document:
+    provider, _, model_id = model.id.partition("/")
+    endpoint = model.model_dump(include={"base_url", "api"}, exclude_none=True)
+    details = model.model_dump(include={"context_window", "max_tokens"}, exclude_none=True)
+    if model.price:
+        details["cost"] = model.price.model_dump(exclude_none=True)
+    if not endpoint and not details:
+        return {}
+    return {"models": {"providers": {provider: endpoint | {"models": [{"id": model_id, "name": model_id} | details]}}}}
+
+
+def _merged(base: Document, overrides: Document) -> Document:
+    """Objects merge key by key. Anything else, lists included, is replaced."""
+    return base | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in overrides.items()
+    }

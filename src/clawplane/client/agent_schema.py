@@ -1,0 +1,156 @@
+"""The shape of an agent file, and what to tell a person who gets it wrong. See docs/agent-file.md."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from clawplane.client.errors import InputError
+from clawplane.documents import Parsed
+from clawplane.schemas.agents import OpenClawVersion
+from clawplane.schemas.base import Document, Name, Schema
+from clawplane.schemas.configurations import VariableName
+from clawplane.schemas.problems import Problem, problems_in
+from clawplane.schemas.secrets import AllowedHosts
+from clawplane.schemas.workspace import WorkspaceFileName, WorkspaceText
+
+_SOURCES = {"env", "file", "secret"}
+_LITERAL = "must be one of {env: VARIABLE}, {file: PATH} or {secret: NAME}, so that no key is kept in this file"
+
+Text = Annotated[str, Field(min_length=1)]
+Dollars = Annotated[float, Field(ge=0, strict=True)]
+Tokens = Annotated[int, Field(gt=0, strict=True)]
+
+
+def _provider_and_model(model_id: str) -> str:
+    provider, _, model = model_id.partition("/")
+    if not (provider and model) or any(character.isspace() for character in model_id):
+        raise ValueError("must be PROVIDER/MODEL, such as anthropic/claude-opus-5")
+    return model_id
+
+
+class KeySource(Schema):
+    env: Text | None = None
+    file: Text | None = None
+    secret: Text | None = None
+    hosts: AllowedHosts = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_one_source(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or sum(value.get(source) is not None for source in _SOURCES) != 1:
+            raise ValueError(_LITERAL)
+        if value.get("secret") and value.get("hosts"):
+            raise ValueError("cannot have both secret and hosts; set allowedHosts on the Secret itself")
+        return value
+
+
+class Price(Schema):
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Model(Schema):
+    id: Annotated[str, AfterValidator(_provider_and_model)]
+    base_url: Text | None = None
+    api: Text | None = None
+    key: KeySource | None = None
+    price: Price | None = None
+    context_window: Tokens | None = None
+    max_tokens: Tokens | None = None
+
+    @field_validator("key", mode="before")
+    @classmethod
+    def _not_blank(cls, key: Any) -> Any:
+        if key is None:  # a template that lost its value, more likely than a model with no key
+            raise ValueError(_LITERAL)
+        return key
+
+    @field_validator("base_url")
+    @classmethod
+    def _absolute(cls, url: str | None) -> str | None:
+        if url and not url.lower().startswith(("http://", "https://", "${")):
+            raise ValueError("must start with http:// or https://")
+        return url
+
+    @model_validator(mode="after")
+    def _says_how_to_call(self) -> Self:
+        if self.base_url and not self.api:
+            raise ValueError("needs api beside baseUrl: openai-completions, anthropic-messages or ollama, for example")
+        return self
+
+
+class FileSource(Schema):
+    file: Text
+
+
+def _text_or_file(value: Any) -> Any:
+    if not isinstance(value, str) and not (isinstance(value, dict) and value.keys() == {"file"}):
+        raise ValueError("must be the file's text, or {file: PATH}")
+    return value
+
+
+Files = dict[WorkspaceFileName, Annotated[WorkspaceText | FileSource, BeforeValidator(_text_or_file)]]
+
+
+class AgentDocument(Schema):
+    name: Name
+    namespace: Name | None = None
+    model: Model
+    openclaw: OpenClawVersion | None = None
+    env: Annotated[dict[VariableName, KeySource], Field(max_length=64)] | None = None
+    workspace: Files | None = None
+    files: Files | None = None
+    config: Document | None = None
+    budget: None = None
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _cannot_be_enforced(cls, budget: Any) -> None:
+        if budget is not None:
+            raise ValueError("cannot be enforced by this release; remove it, and set a limit with the provider")
+
+    @field_validator("config")
+    @classmethod
+    def _holds_no_key(cls, config: Document | None) -> Document | None:
+        match config:
+            case {"models": {"providers": dict(providers)}}:
+                for name, provider in providers.items():
+                    match provider:
+                        case {"apiKey": str(key)} if "$" not in key:
+                            raise ValueError(f"must not hold the apiKey of {name}; give it as model.key, or in env")
+        return config
+
+    @model_validator(mode="after")
+    def _one_owner_for_each_file(self) -> Self:
+        for name in (self.workspace or {}).keys() & (self.files or {}).keys():
+            raise ValueError(f"has {name} under both workspace and files; keep one")
+        return self
+
+
+_FIELDS_UNDER: dict[str | int, type[Schema]] = {"model": Model, "price": Price}
+
+
+def check(document: Parsed) -> AgentDocument:
+    try:
+        return AgentDocument.model_validate(document.value, by_name=False)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing, and is the better thing to hear of.
+        problem = min(problems_in(error, document.value), key=lambda problem: problem.code != "UNKNOWN_FIELD")
+        raise complaint(document, problem) from None
+
+
+def complaint(document: Parsed, problem: Problem) -> InputError:
+    advice = _suggestion(problem) if problem.code == "UNKNOWN_FIELD" else ""
+    return InputError(f"{document.where(problem.path)}: {problem.field or 'an agent'} {problem.message}{advice}")
+
+
+def _suggestion(problem: Problem) -> str:
+    *parents, name = problem.path
+    schema = AgentDocument if not parents else KeySource if parents[0] == "env" else _FIELDS_UNDER.get(parents[-1])
+    known = [str(field.alias) for field in (schema or KeySource).model_fields.values() if field.alias != "budget"]
+    for match in get_close_matches(str(name).lower(), known, n=1):
+        return f"; did you mean {match}?"
+    return f"; use one of {', '.join(known)}"

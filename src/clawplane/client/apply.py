@@ -1,0 +1,147 @@
+"""Makes an Agent match its spec.
+
+Each write is one that the next plan would find done, so an apply can be interrupted anywhere and run again.
+"""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from clawplane.client.agent_file import MODEL_KEY, AgentSpec
+from clawplane.client.collection import Versioned
+from clawplane.client.errors import ApiError, ClientError, tolerate
+from clawplane.client.plan import Plan, make_plans
+from clawplane.client.polling import Progress
+from clawplane.client.root import Client, NamespaceClient
+from clawplane.schemas.agents import Agent, AgentCreate, AgentUpdate, RuntimeAuth, SecretAuth
+from clawplane.schemas.configurations import ConfigurationCreate, ConfigurationUpdate, SecretBinding
+from clawplane.schemas.deployments import AgentRevision
+from clawplane.schemas.iam import AccessBindingCreate, Permission, RoleCreate
+from clawplane.schemas.secrets import Secret, SecretCreate
+
+_OPERATE_SECRET = Permission(action="operate", resource_kind="secret")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied:
+    changes: Sequence[str]
+    """A few words for each write. Empty if the Agent already matched."""
+    agent_id: str | None = None
+    """None in a dry run."""
+    revision: AgentRevision | None = None
+    """The revision that this apply deployed, or found on its way. None if the one that serves is right."""
+
+
+async def apply(
+    client: Client,
+    spec: AgentSpec,
+    *,
+    namespace: str | None = None,
+    wait: bool = False,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> Applied:
+    """With `wait`, return once the Agent serves the spec, or raise `DeploymentFailedError`."""
+    [plan] = await make_plans(client, [spec], namespace)
+    if dry_run:
+        return Applied(changes=plan.changes)
+    applied = await start(plan)
+    await finish(plan, applied, wait=wait, progress=progress)
+    return applied
+
+
+async def start(plan: Plan) -> Applied:
+    """Write the draft and ask for the deployment."""
+    try:
+        if plan.changes:
+            await plan.namespace.wait_until_ready()
+        secrets = {slot: await _store(plan.namespace, secret) for slot, secret in plan.secrets.items()}
+        agent = await _write_agent(plan, await _write_configuration(plan, secrets), secrets.get(MODEL_KEY))
+        revision = plan.revision if plan.deploying else None
+        if not plan.revision:
+            await _grant(plan, agent.value, {secret.id for secret in secrets.values()})
+            revision = await (await plan.namespace.agent(agent.value.id)).deploy(if_match=agent.etag)
+    except ApiError as error:
+        if error.status == 412:
+            raise ClientError(f"Someone else changed {plan.spec.name} during this apply. Apply again.") from error
+        raise
+    return Applied(changes=plan.changes, agent_id=agent.value.id, revision=revision)
+
+
+async def finish(plan: Plan, applied: Applied, *, wait: bool, progress: Progress | None = None) -> None:
+    """Wait for the deployment, then write the files. Files need a gateway that serves, so they imply `wait`."""
+    agent = await plan.namespace.agent(applied.agent_id or plan.spec.name)
+    if applied.revision and (wait or plan.files):
+        await agent.wait_until_deployed(applied.revision.id, progress)
+    for name in plan.files:
+        etag = None
+        with tolerate(404):
+            current = await agent.read_file(name)
+            if current.value.content == plan.spec.files[name]:
+                continue
+            etag = current.etag
+        await agent.write_file(name, plan.spec.files[name], if_match=etag)
+
+
+async def _store(namespace: NamespaceClient, secret: Secret | SecretCreate) -> Secret:
+    return secret if isinstance(secret, Secret) else await namespace.secrets.create(secret)
+
+
+async def _write_configuration(plan: Plan, secrets: Mapping[str, Secret]) -> str:
+    configurations, values = plan.namespace.configurations, plan.spec.values
+    bindings = {name: SecretBinding(source=secret.ref) for name, secret in secrets.items() if name != MODEL_KEY}
+    if not plan.configuration:
+        create = ConfigurationCreate(kind="agent", values=values, secret_bindings=bindings or None)
+        return (await configurations.create(create)).id
+    if plan.updates_configuration:
+        update = ConfigurationUpdate(values=values, secret_bindings=bindings)
+        await configurations.update(plan.configuration.value.id, update, if_match=plan.configuration.etag)
+    return plan.configuration.value.id
+
+
+async def _write_agent(plan: Plan, configuration_id: str, key: Secret | None) -> Versioned[Agent]:
+    agents, spec = plan.namespace.agents, plan.spec
+    auth = SecretAuth(method="api_key", source=key.ref) if key else RuntimeAuth(method="runtime")
+    if not plan.agent:
+        create = AgentCreate(
+            name=spec.name,
+            configuration_id=configuration_id,
+            harness_auth=auth,
+            openclaw_version=spec.openclaw_version,
+            initial_workspace_files={**spec.workspace, **spec.files} or None,
+        )
+        return Versioned(await agents.create(create), None)
+    if plan.updates_agent:
+        update = AgentUpdate(
+            configuration_id=configuration_id, harness_auth=auth, openclaw_version=spec.openclaw_version
+        )
+        return await agents.update_versioned(plan.agent.value.id, update, if_match=plan.agent.etag)
+    return plan.agent
+
+
+def _operates_secrets(permission: Permission) -> bool:
+    return (permission.resource_kind, permission.action) == ("secret", "operate")
+
+
+async def _grant(plan: Plan, agent: Agent, secret_ids: Set[str]) -> None:
+    """Let the Agent's own principal use its Secrets."""
+    if not secret_ids:
+        return
+    namespace, principal = plan.namespace, agent.service_principal_id
+    # Only an administrator sees IAM. For anyone else the grants may be in place, and the deploy says if not.
+    with tolerate(403):
+        roles = [role async for role in namespace.roles if any(map(_operates_secrets, role.permissions))]
+        role_ids = {role.id for role in roles}
+        bindings = await namespace.access_bindings.list() if plan.agent else []
+        granted = {held.resource_id for held in bindings if held.subject_id == principal and held.role_id in role_ids}
+        role = next((role for role in roles if len(role.permissions) == 1), None)
+        for secret_id in sorted(secret_ids - granted):
+            role = role or await namespace.roles.create(RoleCreate(name="Use a Secret", permissions=[_OPERATE_SECRET]))
+            await namespace.access_bindings.create(
+                AccessBindingCreate(
+                    subject_kind="identity",
+                    subject_id=principal,
+                    role_id=role.id,
+                    resource_kind="secret",
+                    resource_id=secret_id,
+                )
+            )

@@ -1,0 +1,58 @@
+"""How a command with no URL finds the `clawplane up` that runs on this machine.
+
+Each `up` keeps an entry in the user's state folder and holds a lock on it. The kernel drops the lock with the
+process, so a port that a dead `up` left behind, and that anyone may have taken since, is never sent a key.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from clawplane.files import make_private_directory
+
+
+@dataclass(frozen=True)
+class LocalPlane:
+    url: str
+    service_key_file: Path
+
+
+def state_folder() -> Path:
+    return user_state_path("clawplane")
+
+
+@contextmanager
+def announce(url: str, service_key_file: Path) -> Iterator[None]:
+    """Be found by `find_local` for as long as the block runs."""
+    entry = make_private_directory(state_folder() / "running") / f"{time.time_ns():020}-{os.getpid()}.json"
+    draft = entry.with_suffix(".draft")
+    with draft.open("x") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        json.dump({"url": url, "serviceKeyFile": str(service_key_file.absolute())}, file)
+        file.flush()
+        draft.rename(entry)  # so an entry is locked and whole from the moment it can be seen
+        try:
+            yield
+        finally:
+            entry.unlink(missing_ok=True)
+
+
+def find_local() -> LocalPlane | None:
+    """The newest `up` that is still running."""
+    for entry in sorted((state_folder() / "running").glob("*.json"), reverse=True):
+        with suppress(OSError, ValueError, KeyError), entry.open() as file:
+            try:
+                # Shared, so that two commands that look at once do not take each other for an `up`.
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                announced = json.load(file)
+                return LocalPlane(announced["url"], Path(announced["serviceKeyFile"]))
+            entry.unlink()
+    return None

@@ -1,0 +1,120 @@
+"""The way in: an Installation, and one of its Namespaces."""
+
+import shlex
+from pathlib import Path
+from typing import Self
+
+from clawplane.client.agent import AgentClient
+from clawplane.client.collection import Collection, EditableCollection, is_id
+from clawplane.client.errors import ClientError, UnknownNameError
+from clawplane.client.polling import until, until_gone
+from clawplane.client.transport import Transport, segment
+from clawplane.schemas.agents import Agent, AgentCreate, AgentUpdate
+from clawplane.schemas.auth import ServiceKey, ServiceKeyCreate, ServiceKeyRevoked
+from clawplane.schemas.base import Empty
+from clawplane.schemas.configurations import Configuration, ConfigurationCreate, ConfigurationUpdate
+from clawplane.schemas.iam import AccessBinding, AccessBindingCreate, Role, RoleCreate, ServicePrincipal
+from clawplane.schemas.installation import DeploymentInventory, Installation
+from clawplane.schemas.namespaces import Namespace, NamespaceCreate
+from clawplane.schemas.presets import Preset, PresetCreate, PresetUpdate
+from clawplane.schemas.secrets import Secret, SecretCreate, SecretUpdate
+
+DEFAULT_NAMESPACE = "default"
+DEFAULT_TIMEOUT_SECONDS = 30
+
+
+class NamespaceClient:
+    """What one Namespace holds. Get one from `Client.namespace`."""
+
+    def __init__(self, transport: Transport, namespace_id: str) -> None:
+        self.id = namespace_id
+        self._transport = transport
+        self._path = path = f"/namespaces/{namespace_id}"
+        self.agents = EditableCollection[Agent, AgentCreate, AgentUpdate](
+            transport, f"{path}/agents", Agent, "agt", True
+        )
+        self.secrets = EditableCollection[Secret, SecretCreate, SecretUpdate](
+            transport, f"{path}/secrets", Secret, "sec", True
+        )
+        self.presets = EditableCollection[Preset, PresetCreate, PresetUpdate](
+            transport, f"{path}/presets", Preset, "pre", True
+        )
+        self.configurations = EditableCollection[Configuration, ConfigurationCreate, ConfigurationUpdate](
+            transport, f"{path}/configurations", Configuration, "cfg"
+        )
+        self.roles = Collection[Role, RoleCreate](transport, f"{path}/iam/roles", Role)
+        self.access_bindings = Collection[AccessBinding, AccessBindingCreate](
+            transport, f"{path}/iam/access-bindings", AccessBinding
+        )
+        self.service_principals = Collection[ServicePrincipal, Empty](
+            transport, f"{path}/iam/service-principals", ServicePrincipal
+        )
+
+    async def get(self) -> Namespace:
+        return await self._transport.call("GET", self._path, Namespace)
+
+    async def agent(self, reference: str) -> AgentClient:
+        """One Agent, by name or ID."""
+        return AgentClient(self._transport, self.id, await self.agents.id_of(reference))
+
+    async def wait_until_ready(self) -> Namespace:
+        namespace = await until(self.get, lambda namespace: namespace.status != "provisioning")
+        if namespace.status != "ready":
+            raise ClientError(f"Namespace {namespace.name!r} will not become ready: its status is {namespace.status}.")
+        return namespace
+
+    async def wait_until_deleted(self) -> None:
+        await until_gone(self.get)
+
+
+class Client:
+    """An Installation, as one service key sees it. Use it as `async with Client(url, key) as client`.
+
+    Give `key_namespace_id` with a Namespace's key, which may not look Namespaces up.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        *,
+        key_namespace_id: str | None = None,
+        timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        ca_bundle: Path | None = None,
+    ) -> None:
+        self._transport = Transport(url, key, timeout_seconds, ca_bundle)
+        self._key_namespace_id = key_namespace_id
+        self.url = self._transport.origin
+        self.namespaces = Collection[Namespace, NamespaceCreate](self._transport, "/namespaces", Namespace, "ns", True)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    async def installation(self) -> Installation:
+        return await self._transport.call("GET", "/installation", Installation)
+
+    async def deployment_inventory(self) -> DeploymentInventory:
+        return await self._transport.call("GET", "/installation/deployment-inventory", DeploymentInventory)
+
+    async def namespace(self, reference: str | None = None) -> NamespaceClient:
+        """One Namespace, by name or ID. By default, the key's own or else `default`."""
+        reference = reference or self._key_namespace_id or DEFAULT_NAMESPACE
+        if self._key_namespace_id and not is_id(reference, "ns"):
+            own = NamespaceClient(self._transport, self._key_namespace_id)
+            if (name := (await own.get()).name) != reference:
+                raise UnknownNameError(f"This service key works only in the Namespace {name!r}, not in {reference!r}.")
+            return own
+        try:
+            return NamespaceClient(self._transport, await self.namespaces.id_of(reference))
+        except UnknownNameError:
+            remedy = f"Create it with: clawplane namespace create {shlex.quote(reference)}"
+            raise UnknownNameError(f"No Namespace is named {reference!r}. {remedy}") from None
+
+    async def create_service_key(self, body: ServiceKeyCreate) -> ServiceKey:
+        return await self._transport.call("POST", "/api/auth/service-keys", ServiceKey, body)
+
+    async def revoke_service_key(self, key_id: str) -> ServiceKeyRevoked:
+        return await self._transport.call("DELETE", f"/api/auth/service-keys/{segment(key_id)}", ServiceKeyRevoked)

@@ -1,0 +1,232 @@
+"""Reads YAML 1.2, JSON and JSON5 as people save them, within limits, into plain JSON values.
+
+A file may hold a secret, so an error gives a place and never a value.
+"""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import json5
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+MAX_BYTES = 2 * 1024 * 1024
+MAX_JSON5_CHARACTERS = 256 * 1024  # its parser is a hundred times slower than JSON's
+MAX_DEPTH = 64
+MAX_EXPANDED_SIZE = 2 * MAX_BYTES
+"""The characters that a file's aliases may expand to, counting eight for each value."""
+
+STDIN = Path("-")
+_JSON_SUFFIXES = (".json", ".json5", ".jsonc")
+_TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep; flatten it"
+_NOT_FINITE = "has a number that JSON cannot hold; put it in quotes if it is text"
+
+Steps = tuple[str | int, ...]
+
+
+class DocumentError(Exception):
+    """One line that names the file, the place and the remedy."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    value: Any = field(repr=False)
+    source: str
+    lines: Mapping[Steps, int] = field(default_factory=dict, repr=False)
+
+    def where(self, path: Sequence[str | int] = ()) -> str:
+        """The file and line of the value at `path`, or of its nearest parent. JSON keeps no lines."""
+        for length in range(len(path), -1, -1):
+            if line := self.lines.get(tuple(path[:length])):
+                return f"{self.source}, line {line}"
+        return self.source
+
+
+def source_name(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, or of standard input for `-`, with no byte order mark and with Unix line ends."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise DocumentError(f"{source_name(path)}: is larger than {MAX_BYTES >> 20} MiB; split it")
+        return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DocumentError(f"{source_name(path)}, line {line}: is not Unicode text; save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise DocumentError(f"{source_name(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def read_documents(path: Path) -> list[Parsed]:
+    return parse_documents(read_text(path), source_name(path))
+
+
+def read_document(path: Path) -> Parsed:
+    """Read a file that must hold exactly one document."""
+    documents = read_documents(path)
+    if len(documents) != 1:
+        raise DocumentError(f"{source_name(path)}: must hold one document, and holds {len(documents)}")
+    return documents[0]
+
+
+def parse_documents(text: str, source: str) -> list[Parsed]:
+    """Every document that is not empty. `source` names the text in errors, and its suffix can rule out YAML."""
+    if not text.strip():
+        return []
+    if source.lower().endswith(_JSON_SUFFIXES):
+        return [_parse_json(text, source)]
+    if text.lstrip().startswith(("{", "[", "//", "/*")):
+        with suppress(DocumentError):  # YAML's flow style starts the same way
+            return [_parse_json(text, source)]
+    return _YamlReader(source).documents(text)
+
+
+def _parse_json(text: str, source: str) -> Parsed:
+    def unique(pairs: Any) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in mapping:
+                raise DocumentError(f"{source}: has the key {key!r} twice in one object; keep one")
+            mapping[key] = value
+        return mapping
+
+    def checked(value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if isinstance(value, dict):
+            return {_scalar(key, source): checked(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [checked(item, depth + 1) for item in value]
+        return _scalar(value, source)
+
+    try:
+        try:
+            return Parsed(checked(json.loads(text, object_pairs_hook=unique), 1), source)
+        except json.JSONDecodeError as error:
+            if len(text) > MAX_JSON5_CHARACTERS:
+                limit = f"{MAX_JSON5_CHARACTERS >> 10} KiB"
+                raise DocumentError(f"{source}, line {error.lineno}: over {limit}, it must be strict JSON") from None
+            return Parsed(checked(json5.loads(text, object_pairs_hook=unique), 1), source)
+    except RecursionError:
+        raise DocumentError(f"{source}: {_TOO_DEEP}") from None
+    except ValueError as error:
+        place = re.match(r"<string>:(\d+) .*column (\d+)", str(error), re.DOTALL)
+        where = f"{source}, line {place[1]}, column {place[2]}" if place else source
+        raise DocumentError(f"{where}: is not valid JSON or JSON5; check the quotes, commas and brackets") from None
+
+
+def _scalar(value: Any, where: str) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise DocumentError(f"{where}: {_NOT_FINITE}")
+    if isinstance(value, str) and not value.isascii():
+        try:
+            return value.encode("utf-16", "surrogatepass").decode("utf-16")  # joins the halves of an escaped pair
+        except UnicodeDecodeError:
+            raise DocumentError(f"{where}: has half of a \\u surrogate pair; write the character itself") from None
+    return value
+
+
+class _YamlReader:
+    """Builds values from ruamel's nodes, so that aliases are paid for and each value keeps its line."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._budget = MAX_EXPANDED_SIZE
+        self._lines: dict[Steps, int] = {}
+        self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.max_depth = MAX_DEPTH
+        self._yaml.composer.warn_double_anchors = False
+
+    def documents(self, text: str) -> list[Parsed]:
+        try:
+            documents = [self._document(root) for root in self._yaml.compose_all(text)]
+        except ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise DocumentError(f"{self._source}, line {line}: has a control character; remove it") from None
+        except MarkedYAMLError as error:
+            raise DocumentError(f"{self._source}, line {error.problem_mark.line + 1}: {_explain(error)}") from None
+        except (AssertionError, OverflowError, ValueError):
+            raise DocumentError(f"{self._source}: has a %YAML line or an escape that YAML 1.2 lacks") from None
+        return [document for document in documents if document.value is not None]
+
+    def _document(self, root: Node) -> Parsed:
+        self._lines = {(): root.start_mark.line + 1}
+        return Parsed(self._value(root, (), 1), self._source, self._lines)
+
+    def _where(self, node: Node) -> str:
+        return f"{self._source}, line {node.start_mark.line + 1}"
+
+    def _spend(self, node: Node) -> None:
+        self._budget -= 8 + (len(node.value) if isinstance(node, ScalarNode) else 0)
+        if self._budget < 0:
+            raise DocumentError(
+                f"{self._source}: expands to more than {MAX_EXPANDED_SIZE >> 20} MiB; use fewer aliases"
+            )
+
+    def _value(self, node: Node, path: Steps, depth: int) -> Any:
+        self._spend(node)
+        if depth > MAX_DEPTH:
+            raise DocumentError(f"{self._where(node)}: {_TOO_DEEP}")
+        match node, str(node.tag).removeprefix("tag:yaml.org,2002:"):
+            case MappingNode(), "map":
+                return self._mapping(node, path, depth)
+            case SequenceNode(), "seq":
+                self._lines |= {(*path, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}
+                return [self._value(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
+            case ScalarNode(), "str" | "timestamp" | "value" | "merge":
+                return _scalar(node.value, self._where(node))
+            case ScalarNode(), "null" | "bool" | "int" | "float":
+                with suppress(ValueError, LookupError):
+                    return _scalar(self._yaml.constructor.construct_object(node), self._where(node))
+                raise DocumentError(f"{self._where(node)}: {_NOT_FINITE}")
+        raise DocumentError(f"{self._where(node)}: has a YAML tag; remove it, or put text that starts with ! in quotes")
+
+    def _mapping(self, node: Node, path: Steps, depth: int) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, item in node.value:
+            if not isinstance(key, ScalarNode):
+                raise DocumentError(f"{self._where(key)}: has a key that is not text; put {{{{ ... }}}} in quotes")
+            if str(key.tag).endswith(":merge"):
+                merged = self._value(item, path, depth + 1)
+                for parent in merged if isinstance(merged, list) else [merged]:
+                    if not isinstance(parent, dict):
+                        raise DocumentError(f"{self._where(key)}: << must name a mapping, or a list of them")
+                    inherited = parent | inherited
+                continue
+            self._spend(key)
+            name = _scalar(key.value, self._where(key))  # as written: `007:` and `true:` are text
+            if name in own:
+                raise DocumentError(
+                    f"{self._where(key)}: repeats the key {name!r}; keep one, or part documents with ---"
+                )
+            self._lines[*path, name] = key.start_mark.line + 1
+            own[name] = self._value(item, (*path, name), depth + 1)
+        return inherited | own
+
+
+def _explain(error: MarkedYAMLError) -> str:
+    if isinstance(error, MaxDepthExceededError):
+        return _TOO_DEEP
+    problem = str(error.problem)
+    if "'\\t'" in problem:
+        return "has a tab where YAML needs spaces; indent with spaces"
+    if "undefined alias" in problem:
+        return "has an alias with no anchor; put text that starts with * in quotes"
+    unquoted = re.split(r"""[,(]? ?\(?['"]""", problem)[0]  # what ruamel quotes may come from the file
+    reason = "" if unquoted == "expected" else f" ({unquoted})"
+    return f"is not valid YAML{reason}; check the indentation, and put text that holds : or # in quotes"
