@@ -44,15 +44,17 @@ async def apply(
     [plan] = await make_plans(client, [spec], namespace)
     if dry_run:
         return Applied(changes=plan.changes)
-    applied = await start(plan)
+    applied = await start(plan, progress)
     await finish(plan, applied, wait=wait, progress=progress)
     return applied
 
 
-async def start(plan: Plan) -> Applied:
+async def start(plan: Plan, progress: Progress | None = None) -> Applied:
     """Write the draft and ask for the deployment."""
     try:
-        if plan.changes:
+        if plan.changes and (await plan.namespace.get()).status != "ready":
+            if progress:
+                progress("Waiting for the Namespace")
             await plan.namespace.wait_until_ready()
         secrets = {slot: await _store(plan.namespace, secret) for slot, secret in plan.secrets.items()}
         agent = await _write_agent(plan, await _write_configuration(plan, secrets), secrets.get(MODEL_KEY))

@@ -46,6 +46,11 @@ def announce(url: str, service_key_file: Path) -> Iterator[None]:
 
 def find_local() -> LocalPlane | None:
     """The newest `up` that is still running."""
+    return next(all_local(), None)
+
+
+def all_local() -> Iterator[LocalPlane]:
+    """Each `up` that is running, newest first. The entries of dead ones are removed on the way."""
     for entry in sorted((state_folder() / "running").glob("*.json"), reverse=True):
         with suppress(OSError, ValueError, KeyError), entry.open() as file:
             try:
@@ -53,6 +58,6 @@ def find_local() -> LocalPlane | None:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 announced = json.load(file)
-                return LocalPlane(announced["url"], Path(announced["serviceKeyFile"]))
-            entry.unlink()
-    return None
+                yield LocalPlane(announced["url"], Path(announced["serviceKeyFile"]))
+            else:
+                entry.unlink()

@@ -91,6 +91,9 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         await self._transport.close()
 
     async def installation(self) -> Installation:

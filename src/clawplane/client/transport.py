@@ -2,12 +2,12 @@
 
 import json
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Hashable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -27,6 +27,7 @@ Body = BaseModel | Mapping[str, Any]
 Query = Mapping[str, str | int | bool | None]
 
 MAX_EVENT_BYTES = 4 * 1024 * 1024
+_KEEPALIVE_SECONDS = 2  # less than any server's, since a write on a connection that it has closed cannot be retried
 _NO_DATA = b'{"data": null, "meta": {"requestId": ""}}'
 
 
@@ -88,10 +89,10 @@ class Transport:
     ) -> Reply[T]:
         timeout = aiohttp.ClientTimeout(total=self._timeout_seconds)
         async with self._send(method, path, body, query or {}, if_match, timeout) as response:
-            raw = await response.read()
+            raw = _NO_DATA if response.status == 204 else await response.read()
         try:
             # A later server may add fields. They are kept, so that `-o json` prints them.
-            envelope = _envelope(shape).validate_json(_NO_DATA if response.status == 204 else raw, extra="allow")
+            envelope = _envelope(cast(Hashable, shape)).validate_json(raw, extra="allow")
         except ValidationError:
             raise ClientError(f"{self.origin} gave an answer to {method} {path} that is not Clawplane's.") from None
         return Reply(envelope.data, response.headers.get("etag"), envelope.meta.next_cursor)
@@ -135,7 +136,9 @@ class Transport:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         # aiohttp reads no proxy and no .netrc unless it is asked to.
         self._session = self._session or aiohttp.ClientSession(
-            cookie_jar=aiohttp.DummyCookieJar(), skip_auto_headers=["content-type"]
+            connector=aiohttp.TCPConnector(keepalive_timeout=_KEEPALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=["content-type"],
         )
         headers = {"x-api-key": self._key} | ({"if-match": if_match} if if_match else {})
         if body is not None:

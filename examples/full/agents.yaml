@@ -1,0 +1,43 @@
+# Every key of an agent file. docs/agent-file.md explains them.
+#
+# export ACME_KEY=... TRACKER_TOKEN=... ANTHROPIC_API_KEY=...
+# clawplane apply -f examples/full/agents.yaml --dry-run
+name: support
+namespace: default
+openclaw: 2026.9.6
+
+model:
+  id: acme/large-1
+  baseUrl: https://models.example.com/v1
+  api: openai-completions
+  key:
+    env: ACME_KEY
+    hosts: [models.example.com] # no later config can send this key elsewhere
+  price: {input: 3, output: 15} # USD per million tokens
+  contextWindow: 128000
+  maxTokens: 8192
+
+# Variables for the Agent's tools, each kept in a Secret.
+env:
+  TRACKER_TOKEN: {env: TRACKER_TOKEN}
+
+# Written before the first start. From then on they are the Agent's to edit.
+workspace:
+  USER.md: You help the support team. Note here what you learn about them.
+
+# Put back by every apply.
+files:
+  SOUL.md: {file: SOUL.md}
+  IDENTITY.md: |
+    Name: Support
+
+# Native openclaw.json, merged over all of the above.
+config:
+  agents:
+    defaults:
+      userTimezone: Europe/Lisbon
+---
+name: reviewer
+model:
+  id: anthropic/claude-opus-5
+  key: {env: ANTHROPIC_API_KEY}

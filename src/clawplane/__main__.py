@@ -1,0 +1,5 @@
+import sys
+
+from clawplane.cli.main import main
+
+sys.exit(main())

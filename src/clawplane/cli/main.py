@@ -1,0 +1,90 @@
+"""The entry point: finds the command, runs it, and turns any failure into one line."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from clawplane.cli.options import Options
+from clawplane.cli.terminal import CommandError, complain
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+_EVERYDAY, _RESOURCES, _SETUP = (
+    Group(name, sort_key=order) for order, name in enumerate(("Everyday", "Resources", "Setup"))
+)
+_COMMANDS = [
+    (_EVERYDAY, "up", "local:up", "Run the whole control plane on this machine."),
+    (_EVERYDAY, "apply", "apply:apply", "Create or update the Agents in a file."),
+    (_EVERYDAY, "chat", "chat:chat", "Talk to an Agent."),
+    (_EVERYDAY, "status", "status:status", "Show what each Agent is doing now."),
+    (_RESOURCES, "agent", "agents:agent", "Deploy, inspect and stop Agents."),
+    (_RESOURCES, "configuration", "resources:configuration", "Manage native OpenClaw configs."),
+    (_RESOURCES, "iam", "resources:iam", "Manage Roles, their bindings and service principals."),
+    (_RESOURCES, "installation", "resources:installation", "Inspect the Installation."),
+    (_RESOURCES, "namespace", "resources:namespace", "Manage tenants."),
+    (_RESOURCES, "preset", "resources:preset", "Manage templates for Agents."),
+    (_RESOURCES, "secret", "resources:secret", "Manage values that can be used and never read back."),
+    (_RESOURCES, "service-key", "service_keys:service_key", "Issue and revoke API keys."),
+    (_SETUP, "runtime", "local:runtime", "Manage this machine's PostgreSQL, Node and OpenClaw."),
+]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _build_app().meta(sys.argv[1:] if arguments is None else arguments) or 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        return _PIPE_CLOSED
+    except (CommandError, CycloptsError, OSError) as error:
+        complain(error)
+        return 1
+
+
+def _build_app() -> App:
+    app = App(
+        name="occ" if Path(sys.argv[0]).name == "occ" else "clawplane",
+        help="Run fleets of OpenClaw agents.",
+        version=_version,
+        default_parameter=Parameter(negative=(), show_default=False),
+        exit_on_error=False,
+        print_error=False,
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (group, name, target, summary) in enumerate(_COMMANDS):
+        app.command(f"clawplane.cli.{target}", name=name, help=summary, group=group, sort_key=order)
+    app["--help"].group = app["--version"].group = _SETUP
+
+    @app.command(group=_SETUP)
+    def completion(shell: Literal["bash", "zsh", "fish", "powershell"], /) -> None:
+        """Print a shell's completion script."""
+        print(app.generate_completion(shell=shell), flush=True)
+
+    @app.meta.default
+    def launch(
+        *words: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)], options: Options | None = None
+    ) -> Any:
+        command, bound, unparsed = app.parse_args(words)
+        if "session" not in unparsed:
+            return command(*bound.args, **bound.kwargs)
+        from clawplane.cli.session import run
+
+        return run(options or Options(), lambda session: command(*bound.args, **bound.kwargs, session=session))
+
+    return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("clawplane")

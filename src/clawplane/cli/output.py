@@ -1,0 +1,64 @@
+"""Results as a table, JSON or YAML."""
+
+import io
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from clawplane.cli.options import Format
+from clawplane.cli.terminal import CONTROLS, one_line
+
+Row = Mapping[str, Any]
+Columns = Mapping[str, str | Callable[[Row], object]]
+"""For each heading, a field's name on the wire, or a function of the row."""
+
+_BOOLEANS_OF_YAML_1_1 = {"y", "n", "yes", "no", "on", "off"}
+
+
+def render(data: Row | Sequence[Row], columns: Columns, output: Format) -> str:
+    if output == "table":
+        return table([data] if isinstance(data, Mapping) else data, columns)
+    return as_json(data, indent=2) if output == "json" else as_yaml(data)
+
+
+def table(rows: Sequence[Row], columns: Columns) -> str:
+    if not rows:
+        return "No resources found."
+    lines = [list(columns), *([_cell(row, column) for column in columns.values()] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
+    )
+
+
+def as_json(data: object, indent: int | None = None) -> str:
+    text = json.dumps(data, ensure_ascii=False, indent=indent, sort_keys=True)
+    return CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
+
+
+def as_yaml(data: object) -> str:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.representer import SafeRepresenter
+
+    class Representer(SafeRepresenter):
+        def represent_str(self, text: str) -> Any:
+            plain = text.isprintable() and text.lower() not in _BOOLEANS_OF_YAML_1_1
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else '"')
+
+    Representer.add_representer(str, Representer.represent_str)
+    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer, yaml.default_flow_style, yaml.width = Representer, False, 1 << 30
+    yaml.dump(data, stream)
+    return CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", stream.getvalue().rstrip("\n"))
+
+
+def _cell(row: Row, column: str | Callable[[Row], object]) -> str:
+    value = row.get(column) if isinstance(column, str) else column(row)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        value = ",".join(value)
+    return "-" if value is None or value == "" else one_line(value)
