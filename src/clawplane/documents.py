@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,8 @@ def parse_documents(text: str, source: str) -> list[Parsed]:
     """Every document that is not empty. `source` names the text in errors, and its suffix can rule out YAML."""
     if not text.strip():
         return []
+    if text.lstrip().startswith("```"):
+        raise DocumentError(f"{source}: starts with a Markdown fence; remove the ``` lines")
     if source.lower().endswith(_JSON_SUFFIXES):
         return [_parse_json(text, source)]
     if text.lstrip().startswith(("{", "[", "//", "/*")):
@@ -158,27 +161,34 @@ class _YamlReader:
             line = text.count("\n", 0, error.position) + 1
             raise DocumentError(f"{self._source}, line {line}: has a control character; remove it") from None
         except MarkedYAMLError as error:
-            raise DocumentError(f"{self._source}, line {error.problem_mark.line + 1}: {_explain(error)}") from None
+            line = error.problem_mark.line + 1
+            raise DocumentError(f"{self._source}, line {line}: {_explain(error, text)}") from None
         except (AssertionError, OverflowError, ValueError):
             raise DocumentError(f"{self._source}: has a %YAML line or an escape that YAML 1.2 lacks") from None
         return [document for document in documents if document.value is not None]
 
     def _document(self, root: Node) -> Parsed:
+        self._budget -= self._size(root, {}, 1)
+        if self._budget < 0:
+            raise DocumentError(f"{self._source}: expands to over {MAX_EXPANDED_SIZE >> 20} MiB; use fewer aliases")
         self._lines = {(): root.start_mark.line + 1}
         return Parsed(self._value(root, (), 1), self._source, self._lines)
 
     def _where(self, node: Node) -> str:
         return f"{self._source}, line {node.start_mark.line + 1}"
 
-    def _spend(self, node: Node) -> None:
-        self._budget -= 8 + (len(node.value) if isinstance(node, ScalarNode) else 0)
-        if self._budget < 0:
-            raise DocumentError(
-                f"{self._source}: expands to more than {MAX_EXPANDED_SIZE >> 20} MiB; use fewer aliases"
-            )
+    def _size(self, node: Node, sizes: dict[int, int], depth: int) -> int:
+        """What `node` would expand to, found without expanding it."""
+        if isinstance(node, ScalarNode):
+            return 8 + len(node.value)
+        if depth > MAX_DEPTH:
+            raise DocumentError(f"{self._where(node)}: {_TOO_DEEP}")
+        if id(node) not in sizes:
+            children = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+            sizes[id(node)] = 8 + sum(self._size(child, sizes, depth + 1) for child in children)
+        return sizes[id(node)]
 
     def _value(self, node: Node, path: Steps, depth: int) -> Any:
-        self._spend(node)
         if depth > MAX_DEPTH:
             raise DocumentError(f"{self._where(node)}: {_TOO_DEEP}")
         match node, str(node.tag).removeprefix("tag:yaml.org,2002:"):
@@ -208,7 +218,6 @@ class _YamlReader:
                         raise DocumentError(f"{self._where(key)}: << must name a mapping, or a list of them")
                     inherited = parent | inherited
                 continue
-            self._spend(key)
             name = _scalar(key.value, self._where(key))  # as written: `007:` and `true:` are text
             if name in own:
                 raise DocumentError(
@@ -219,14 +228,16 @@ class _YamlReader:
         return inherited | own
 
 
-def _explain(error: MarkedYAMLError) -> str:
+def _explain(error: MarkedYAMLError, text: str) -> str:
     if isinstance(error, MaxDepthExceededError):
         return _TOO_DEEP
     problem = str(error.problem)
     if "'\\t'" in problem:
         return "has a tab where YAML needs spaces; indent with spaces"
+    if re.search("[:-]\xa0|^ *\xa0", text, re.MULTILINE):
+        return "is not valid YAML; the file has no-break spaces, as text copied from a page does: use plain ones"
     if "undefined alias" in problem:
         return "has an alias with no anchor; put text that starts with * in quotes"
     unquoted = re.split(r"""[,(]? ?\(?['"]""", problem)[0]  # what ruamel quotes may come from the file
-    reason = "" if unquoted == "expected" else f" ({unquoted})"
+    reason = "" if unquoted in ("expected", "found character") else f" ({unquoted})"
     return f"is not valid YAML{reason}; check the indentation, and put text that holds : or # in quotes"

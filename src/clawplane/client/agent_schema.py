@@ -143,8 +143,9 @@ def check(document: Parsed) -> AgentDocument:
 
 
 def complaint(document: Parsed, problem: Problem) -> InputError:
+    message = "must be an exact version, such as 2026.9.6" if problem.path == ("openclaw",) else problem.message
     advice = _suggestion(problem) if problem.code == "UNKNOWN_FIELD" else ""
-    return InputError(f"{document.where(problem.path)}: {problem.field or 'an agent'} {problem.message}{advice}")
+    return InputError(f"{document.where(problem.path)}: {problem.field or 'an agent'} {message}{advice}")
 
 
 def _suggestion(problem: Problem) -> str:

@@ -23,7 +23,9 @@ def read_key_file(path: Path) -> KeyFile:
     except DocumentError as error:
         raise InputError(str(error)) from None
     match document.value:
-        case {"data": {"key": str(key), "namespaceId": str(namespace_id)}} if is_id(namespace_id, "ns"):
+        case {"data": {"key": str(key), "namespaceId": str(namespace_id)}}:
+            if not is_id(namespace_id, "ns"):
+                raise InputError(f"{document.source}: data.namespaceId is not a Namespace ID; restore the file")
             return KeyFile(key.strip(), namespace_id)
         case {"data": {"key": str(key)}}:
             return KeyFile(key.strip(), None)
