@@ -66,6 +66,7 @@ _QUIET: Document = {
     "agents": {"defaults": {"heartbeat": {"every": "0m"}, "utilityModel": ""}},
     "skills": {"workshop": {"autonomous": {"mode": "off"}}},
     "memory": {"search": {"provider": "none"}},  # search by keyword, as embeddings are model calls
+    "logging": {"file": "${OPENCLAW_STATE_DIR}/logs/openclaw.log", "maxFileBytes": 2 * 1024 * 1024},  # not /tmp
     "plugins": {"entries": {"memory-core": {"config": {"dreaming": {"enabled": False}}}}},
 }
 

@@ -1,0 +1,67 @@
+"""What can be found out about a revision while its predecessor still serves."""
+
+import asyncio
+from pathlib import Path
+
+from clawplane.contracts import Launch, ResourceConflictError, Revision
+from clawplane.drivers.compute.local.failures import failure, invalid_config
+from clawplane.drivers.compute.local.host import Host, config_of, read_secrets
+from clawplane.drivers.compute.local.process import run
+from clawplane.drivers.compute.local.sandbox import HOME
+from clawplane.drivers.compute.local.state import remove_tree
+from clawplane.egress import EgressPolicy
+from clawplane.openclaw.config import ConfigError
+from clawplane.openclaw.credentials import CredentialError, check_credential
+from clawplane.openclaw.installer import UnknownVersionError
+from clawplane.openclaw.launcher import LaunchInput, config_issues, workspace_of
+from clawplane.openclaw.values import section
+
+
+def require_supported(host: Host, revision: Revision) -> None:
+    if (revision.harness.id, revision.harness.mode) != ("openclaw", "embedded"):
+        raise ResourceConflictError('compute-local runs only the embedded harness. Set agentRuntime.id to "openclaw".')
+    if revision.auth_method not in ("api_key", "runtime"):
+        raise ResourceConflictError('compute-local cannot deliver this harnessAuth.method. Use "api_key" or "runtime".')
+    try:
+        host.cache.release(revision.harness.version)
+        config_of(revision)
+    except (ConfigError, UnknownVersionError) as error:
+        raise ResourceConflictError(str(error)) from error
+    if not Path(workspace_of(revision.configuration, HOME)).is_relative_to(HOME):
+        raise ResourceConflictError("The agent's workspace must lie under ~, the only folder that outlives a restart.")
+
+
+async def check_revision(host: Host, egress: EgressPolicy, revision: Revision, launch: Launch, scratch: Path) -> None:
+    await host.install(revision.harness.version)
+    secrets = await read_secrets(revision, launch)
+    checks = [_check_credential(host, egress, revision, secrets)]
+    if launch.predecessor:  # with nothing to disturb, the start itself is the quicker test of the config
+        checks.insert(0, check_config(host, revision, secrets, scratch))
+    # A bad config often spoils the credential check too, so its verdict comes first.
+    for outcome in await asyncio.gather(*checks, return_exceptions=True):
+        if outcome is not None:
+            raise outcome
+
+
+async def _check_credential(host: Host, egress: EgressPolicy, revision: Revision, secrets: dict[str, str]) -> None:
+    config = config_of(revision)
+    own = section(config, "env") | section(config, "env", "vars")
+    variables = {name: value for name, value in own.items() if isinstance(value, str)}
+    try:
+        await check_credential(config, variables | host.environment | secrets, egress)
+    except CredentialError as error:
+        raise failure("credentials", str(error), error.code) from error
+
+
+async def check_config(host: Host, revision: Revision, secrets: dict[str, str], scratch: Path) -> None:
+    """Have the revision's own OpenClaw validate its config, on an empty state."""
+    given = LaunchInput(secrets=secrets)
+    try:
+        async with host.validations, asyncio.timeout(host.limits.start_seconds):
+            code, output = await run(host.openclaw(revision, scratch, ["config", "validate", "--json"], given))
+    except TimeoutError:
+        raise failure("configuration", "OpenClaw did not finish validating the Configuration.") from None
+    finally:
+        await remove_tree(scratch)
+    if code:
+        raise invalid_config(revision, config_issues([given.scrub(line) for line in output]))

@@ -1,0 +1,33 @@
+"""Why a revision cannot serve, in words that its owner can act on."""
+
+from datetime import UTC, datetime
+
+from clawplane.contracts import Revision, RevisionFailedError
+from clawplane.openclaw.launcher import Refusal
+from clawplane.schemas.deployments import RuntimeFailure
+
+_MAX_LENGTH = 499
+
+
+def failure(check: str, cause: str, code: str = RevisionFailedError.code) -> RevisionFailedError:
+    cause = cause[:_MAX_LENGTH]
+    data = RuntimeFailure(component="gateway", check=check, checked_at=datetime.now(UTC), code=code, cause=cause)
+    return RevisionFailedError(cause, code=code, failure=data)
+
+
+def invalid_config(revision: Revision, reason: str) -> RevisionFailedError:
+    cause = f"OpenClaw {revision.harness.version} refuses the Configuration: {reason}."
+    return failure("configuration", cause, "CONFIGURATION_INVALID")
+
+
+def early_exit(revision: Revision, exit_code: int, refusal: Refusal) -> RevisionFailedError:
+    if refusal.newer_state:
+        return failure(
+            "state",
+            f"OpenClaw {revision.harness.version} cannot open state that a newer release has migrated. To go back to "
+            "the state saved before the upgrade, run `clawplane agent rollback --restore-state`.",
+        )
+    if refusal.invalid_config:
+        return invalid_config(revision, refusal.cause)
+    said = f": {refusal.cause}." if refusal.cause else ". See `clawplane agent logs`."
+    return failure("startup", f"The gateway exited with code {exit_code} before it was ready{said}")

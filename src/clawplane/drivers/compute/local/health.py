@@ -1,0 +1,61 @@
+"""Questions put to a gateway that is starting or running."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+import aiohttp
+
+from clawplane.drivers.compute.local.process import Process
+from clawplane.openclaw.gateway import Gateway, GatewayUnavailableError
+from clawplane.openclaw.values import items, shorten, text
+
+_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)
+
+
+@dataclass(frozen=True)
+class Listener:
+    """One run of a gateway. Its port and token are new each time."""
+
+    process: Process
+    port: int
+    token: str = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    async def is_open(self) -> bool:
+        """Whether anyone listens on the port."""
+        try:
+            _, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        except OSError:
+            return False
+        writer.close()
+        return True
+
+    async def is_ours(self) -> bool:
+        """Other Agents share loopback, so nothing on it gets the token until the kernel says whose socket it is."""
+        return await asyncio.to_thread(self.process.listens_on, self.port)
+
+    async def passes(self, probe: str) -> bool:
+        """`probe` is healthz (alive), startupz (serving) or readyz (serving, and its channels are too)."""
+        try:
+            async with aiohttp.request(
+                "GET", f"{self.url}/{probe}", allow_redirects=False, timeout=_PROBE_TIMEOUT
+            ) as response:
+                # With the Control UI on, a path that the release does not know gets a web page.
+                return response.status == 200 and response.content_type == "application/json"
+        except (aiohttp.ClientError, OSError):
+            return False
+
+    async def call(self, method: str) -> Any:
+        if not await self.is_ours():
+            raise GatewayUnavailableError("The gateway is not listening.")
+        async with aiohttp.ClientSession() as session:
+            return await Gateway(session, self.url, self.token).call(method)
+
+    async def unresolved_providers(self) -> list[str]:
+        """A gateway reports itself ready even when it could not find a provider's key."""
+        owners = items(await self.call("status"), "degradedSecretOwners")
+        return [shorten(text(owner, "ownerId")) for owner in owners if text(owner, "ownerKind") == "provider"]

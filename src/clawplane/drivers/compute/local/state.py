@@ -1,0 +1,191 @@
+"""An Agent's folder: the state that it runs on, the copies kept from other OpenClaw versions, and our record of them.
+
+    record.json    which state is which; each change is one atomic write, and `_settle` then moves folders to match
+    home/          the live state
+    states/N/      the others
+
+What lies inside a state is the Agent's, and is only ever read in its sandbox.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from clawplane.contracts import DependencyUnavailableError, ResourceConflictError, Revision, RevisionFailedError
+from clawplane.drivers.compute.local.process import Command, ProcessId, run
+from clawplane.drivers.compute.local.sandbox import HOME, Mount, Sandbox
+from clawplane.files import make_private_directory, write_private
+
+FORMAT = 1
+KEPT_STATES = 3
+
+_SPARE_BYTES = 200 * 1000 * 1000  # the new release must still have room to migrate
+
+
+@dataclass(frozen=True)
+class State:
+    number: int
+    version: str
+    """The OpenClaw release that ran on it last."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    format: int = FORMAT
+    live: State | None = None
+    saved: tuple[State, ...] = ()
+    """Oldest first."""
+    displaced: int = 0
+    """The number of the state that was live before."""
+    trial: str | None = None
+    """The unconfirmed revision for whose sake the last of `saved` stopped being live."""
+    served: frozenset[str] = frozenset()
+    """The revisions that have come up, until they are retired."""
+    ever_served: bool = False
+    process: ProcessId | None = None
+
+
+_RECORD = TypeAdapter(Record)
+
+
+class AgentFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.home = path / "home"
+        self._states = path / "states"
+        self.record = _read_record(path / "record.json")
+
+    def scratch(self, revision: Revision) -> Path:
+        return self.path / "scratch" / str(revision.number)
+
+    def note_process(self, process: ProcessId | None) -> None:
+        self._save(replace(self.record, process=process))
+
+    def note_served(self, revision: Revision) -> None:
+        self._save(replace(self.record, served=self.record.served | {revision.id}, ever_served=True))
+
+    def state_to_restore(self, revision: Revision) -> State:
+        version = revision.harness.version
+        for state in reversed(self.record.saved):
+            if state.version == version:
+                return state
+        raise RevisionFailedError(
+            f"No state was saved from OpenClaw {version}. Roll back without --restore-state.", code="NO_SAVED_STATE"
+        )
+
+    async def hand_over(self, revision: Revision, restore: bool, sandbox: Sandbox) -> None:
+        """Make the live state one that this revision may change. No gateway may be running."""
+        await self._settle()
+        record, version = self.record, revision.harness.version
+        restore = restore and revision.id != record.trial and revision.id not in record.served
+        if record.live is None:
+            self._save(replace(record, live=State(1, version)))
+        elif restore or record.live.version != version:
+            source = self._folder(self.state_to_restore(revision).number) if restore else self.home
+            new = State(max(state.number for state in (record.live, *record.saved)) + 1, version)
+            make_private_directory(self._folder(new.number))
+            if record.ever_served:  # or else it holds only what a failed start left
+                await self._copy_or_clean_up(source, self._folder(new.number), sandbox)
+            saved = (*record.saved, record.live)
+            self._save(replace(record, live=new, saved=saved, displaced=record.live.number, trial=revision.id))
+            await self._settle()
+
+    async def take_back(self, revision: Revision) -> None:
+        """Undo `hand_over`. No gateway may be running if the revision is on trial."""
+        record = replace(self.record, served=self.record.served - {revision.id})
+        if record.trial == revision.id and record.live:
+            await self._settle()
+            record = replace(
+                record, live=record.saved[-1], saved=record.saved[:-1], displaced=record.live.number, trial=None
+            )
+        self._save(record)
+        await self._settle()
+
+    async def confirm(self, keep: Set[str]) -> None:
+        record = replace(self.record, served=self.record.served & frozenset(keep))
+        confirmed = record.trial in keep
+        self._save(replace(record, trial=None, saved=record.saved[-KEPT_STATES:]) if confirmed else record)
+        if confirmed:
+            await self._settle()
+
+    def _save(self, record: Record) -> None:
+        if record != self.record:
+            write_private(make_private_directory(self.path) / "record.json", _RECORD.dump_json(record, indent=2))
+            self.record = record
+
+    def _folder(self, number: int) -> Path:
+        return self._states / str(number)
+
+    async def _settle(self) -> None:
+        if self.record.live and (waiting := self._folder(self.record.live.number)).exists():
+            if self.home.exists():
+                _move(self.home, self._folder(self.record.displaced))
+            _move(waiting, self.home)
+        for folder in set(self._states.glob("*")) - {self._folder(state.number) for state in self.record.saved}:
+            await remove_tree(folder)
+
+    async def _copy_or_clean_up(self, source: Path, target: Path, sandbox: Sandbox) -> None:
+        try:
+            await _copy(make_private_directory(source), target, sandbox)
+        except RevisionFailedError:
+            await remove_tree(target)
+            raise
+
+
+async def remove_tree(path: Path) -> None:
+    """Neither program follows a link, and both cope with any depth."""
+    if not await asyncio.to_thread(path.exists):
+        return
+    await run(Command(arguments=["chmod", "-R", "u+rwX", str(path)]))
+    code, _ = await run(Command(arguments=["rm", "-rf", str(path)]))
+    if code:
+        raise DependencyUnavailableError("The Agent's files could not be removed. Check the data directory's disk.")
+
+
+async def _copy(source: Path, target: Path, sandbox: Sandbox) -> None:
+    mounts = Mount(source, HOME, writable=True), Mount(target, "/copy", writable=True)
+    inside, copy = map(sandbox.path, mounts)
+
+    async def as_the_agent(*program: str) -> list[str]:
+        code, output = await run(Command(arguments=sandbox.command(program, mounts)))
+        if code:
+            raise RevisionFailedError(
+                f"The Agent's state could not be copied before the version change ({program[0]} failed). "
+                "Check the data directory's disk, then deploy again.",
+                code="STATE_COPY_FAILED",
+            )
+        return output
+
+    await as_the_agent("chmod", "-R", "u+rX", inside)
+    needed = int((await as_the_agent("du", "-sk", inside))[-1].split()[0]) * 1024 + _SPARE_BYTES
+    if (free := shutil.disk_usage(target).free) < needed:
+        raise RevisionFailedError(
+            f"A version change copies the Agent's state, which needs {needed // 10**6} MB of disk, and "
+            f"{free // 10**6} MB is free. Free some space, then deploy again.",
+            code="INSUFFICIENT_DISK",
+        )
+    await as_the_agent("cp", "-a", f"{inside}/.", copy)
+    await asyncio.to_thread(os.sync)
+
+
+def _move(source: Path, target: Path) -> None:
+    source.chmod(0o700)  # the Agent may have changed it, and moving a folder writes to it
+    source.rename(target)
+
+
+def _read_record(path: Path) -> Record:
+    if not path.exists():
+        return Record()
+    content = path.read_bytes()
+    try:
+        if json.loads(content)["format"] == FORMAT:
+            return _RECORD.validate_json(content)
+    except (ValueError, LookupError, TypeError):
+        raise ResourceConflictError(f"{path} is damaged. Restore it from a backup.") from None
+    raise ResourceConflictError(f"{path} was written by a newer Clawplane. Upgrade Clawplane to run this Agent.")

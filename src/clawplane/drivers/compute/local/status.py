@@ -1,0 +1,126 @@
+"""What a supervisor has seen, and how it reads in the API, where one supervised process is a "Pod"."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Literal
+
+from clawplane.contracts import Revision
+from clawplane.drivers.compute.local.health import Listener
+from clawplane.drivers.compute.local.journal import Journal
+from clawplane.openclaw.gateway import GatewayError
+from clawplane.openclaw.values import dig
+from clawplane.schemas.runtime import Check, Container, Pod, PodEvent, Termination
+
+CONTAINER = "gateway"
+
+_MAX_EVENTS = 100
+_DIAGNOSIS_SECONDS = 8
+
+
+class Phase(Enum):
+    """Each value is what a deployment shows as its progress."""
+
+    WAITING = "Waiting for the Agent's state, and for other gateways to finish starting."
+    STARTING = "The gateway is starting."
+    SERVING = "The gateway is ready."
+    BACKING_OFF = "The gateway is down, and will be started again."
+    DRAINING = "Waiting for running turns to finish."
+    FAILED = "The gateway did not come up."
+
+
+_REASONS = {Phase.WAITING: "ContainerCreating", Phase.BACKING_OFF: "CrashLoopBackOff", Phase.FAILED: "Error"}
+
+
+class Status:
+    def __init__(self, journal: Journal) -> None:
+        self.phase = Phase.WAITING
+        self.started_at: datetime | None = None
+        self.last_failure = ""
+        self._journal = journal
+        self._created_at = datetime.now(UTC)
+        self._run = 0
+        self._events: deque[PodEvent] = deque(maxlen=_MAX_EVENTS)
+        self._termination: Termination | None = None
+        self.was_ready = False
+
+    def begin_run(self) -> None:
+        self.was_ready = False
+        with suppress(OSError):  # a full disk costs log lines, not the gateway
+            self._run = self._journal.begin_run()
+
+    def event(self, kind: Literal["Normal", "Warning"], reason: str, message: str) -> None:
+        self._journal.note("info" if kind == "Normal" else "warn", message)
+        self.was_ready |= reason == "Ready"
+        if reason in ("Failed", "Ready"):
+            self.last_failure = message if reason == "Failed" else ""
+        same = next((event for event in self._events if (event.reason, event.message) == (reason, message)), None)
+        if same:
+            self._events.remove(same)
+        count, now = same.count + 1 if same else 1, datetime.now(UTC)
+        self._events.appendleft(
+            PodEvent(type=kind, container=CONTAINER, reason=reason, message=message, count=count, last_observed_at=now)
+        )
+
+    def exited(self, code: int) -> None:
+        self.started_at = None
+        reason = "Error" if code else "Completed"
+        self._termination = Termination(reason=reason, exit_code=code, finished_at=datetime.now(UTC))
+        self.event("Warning" if code else "Normal", "Exited", f"The gateway exited with code {code}.")
+
+    def pod(self, revision: Revision, ready: bool) -> Pod:
+        running, failed = self.started_at is not None, self.phase is Phase.FAILED
+        container = Container(
+            name=CONTAINER,
+            state="running" if running else "terminated" if failed else "waiting",
+            reason=None if running else _REASONS.get(self.phase),
+            ready=ready,
+            restart_count=self._run,
+            started_at=self.started_at,
+            last_termination=self._termination,
+        )
+        return Pod(
+            role="gateway",
+            cluster="control",
+            name=pod_name(revision),
+            uid=revision.id,
+            phase="Failed" if failed else "Running" if running or self._termination else "Pending",
+            ready=ready,
+            created_at=self._created_at,
+            containers=[container],
+            events=list(self._events),
+        )
+
+
+def pod_name(revision: Revision) -> str:
+    return f"gateway-{revision.number}"
+
+
+async def is_ready(listener: Listener | None) -> bool:
+    return listener is not None and await listener.is_ours() and await listener.passes("readyz")
+
+
+async def diagnose(listener: Listener | None) -> list[Check]:
+    results: dict[tuple[str, str], bool | None] = {
+        ("process", "GATEWAY_NOT_RUNNING"): listener is not None,
+        ("readiness", "GATEWAY_NOT_READY"): await is_ready(listener),
+        ("credentials", "RUNTIME_AUTHENTICATION_FAILED"): None,
+        ("configuration", "CONFIGURATION_INVALID"): None,
+    }
+    if listener:
+        with suppress(GatewayError, TimeoutError):
+            async with asyncio.timeout(_DIAGNOSIS_SECONDS):
+                results["credentials", "RUNTIME_AUTHENTICATION_FAILED"] = not await listener.unresolved_providers()
+                results["configuration", "CONFIGURATION_INVALID"] = dig(await listener.call("config.get"), "valid")
+    return [_check(name, code, passed) for (name, code), passed in results.items()]
+
+
+def _check(name: str, code: str, passed: bool | None) -> Check:
+    if passed is None:
+        return Check(component="gateway", check=name, state="unknown", checked_at=None)
+    state: Literal["succeeded", "failed"] = "succeeded" if passed else "failed"
+    return Check(
+        component="gateway", check=name, state=state, checked_at=datetime.now(UTC), code=None if passed else code
+    )

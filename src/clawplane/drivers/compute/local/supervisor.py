@@ -1,0 +1,214 @@
+"""Keeps one revision's gateway running."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections import deque
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime
+
+from clawplane.contracts import DriverError, Launch, Revision, RevisionFailedError
+from clawplane.drivers.compute.local.checks import check_config
+from clawplane.drivers.compute.local.failures import early_exit, failure
+from clawplane.drivers.compute.local.health import Listener
+from clawplane.drivers.compute.local.host import Host, read_secrets
+from clawplane.drivers.compute.local.journal import Journal
+from clawplane.drivers.compute.local.process import running
+from clawplane.drivers.compute.local.state import AgentFolder
+from clawplane.drivers.compute.local.status import Phase, Status
+from clawplane.openclaw.gateway import GatewayError, GatewayOutcomeUnknownError, GatewayUnavailableError
+from clawplane.openclaw.launcher import LaunchInput, refusal_in
+from clawplane.openclaw.logs import MAX_LINE_BYTES
+
+_POLL_SECONDS = 0.1
+_STEADY_SECONDS = 60  # a run this long forgives earlier crashes
+_SECRET_SECONDS = 10
+_ABORT_SECONDS = 10  # a gateway that is still starting has no turns to finish
+_PORT_ATTEMPTS = 5
+_HEALTH_CHECKS = 12
+
+_log = logging.getLogger(__name__)
+
+
+class _PortTakenError(Exception):
+    pass
+
+
+class Supervisor:
+    def __init__(self, host: Host, folder: AgentFolder, journal: Journal, revision: Revision, launch: Launch) -> None:
+        self.revision = revision
+        self.launch = launch
+        self.status = Status(journal)
+        self.listener: Listener | None = None
+        self.failure: RevisionFailedError | None = None
+        self.settled = asyncio.Event()
+        """Set while the gateway serves, and once the revision has failed."""
+        self._host, self._limits, self._folder, self._journal = host, host.limits, folder, journal
+        self._secrets: dict[str, str] | None = None
+        self.task = asyncio.create_task(self._supervise(), name=f"supervise {revision.id}")
+
+    def stop(self) -> None:
+        """Begin to drain. `task` ends when the gateway has."""
+        if not self.task.cancelling():
+            self._enter(Phase.DRAINING)
+            self.task.cancel()
+
+    def kill(self) -> None:
+        self.stop()
+        asyncio.get_running_loop().call_soon(self.task.cancel)  # once the drain has begun, so as to interrupt it
+
+    @property
+    def _has_served(self) -> bool:
+        return self.revision.id in self._folder.record.served
+
+    def _enter(self, phase: Phase) -> None:
+        self.status.phase = phase
+        (self.settled.set if phase in (Phase.SERVING, Phase.FAILED) else self.settled.clear)()
+
+    async def _supervise(self) -> None:
+        delay = self._limits.first_backoff_seconds
+        while True:
+            self._enter(Phase.WAITING)
+            self.status.begin_run()
+            try:
+                if await self._serve_on_a_free_port() > _STEADY_SECONDS:
+                    delay = self._limits.first_backoff_seconds
+            except RevisionFailedError as error:
+                self.status.event("Warning", "Failed", error.message)
+                if not self._has_served:
+                    self.failure = error
+                    self._enter(Phase.FAILED)
+                    return
+            except DriverError as error:
+                self.status.event("Warning", "Failed", error.message)
+            except Exception as error:  # whatever went wrong, the Agent must not be left down
+                _log.exception("Could not start the gateway of %s", self.revision.agent.id)
+                self.status.event("Warning", "Failed", f"The gateway could not be started ({type(error).__name__}).")
+            if self.task.cancelling():  # an error on the way out took the cancellation's place
+                return
+            self._enter(Phase.BACKING_OFF)
+            self.status.event("Warning", "BackOff", f"Starting the gateway again in {delay:g} s.")
+            await asyncio.sleep(delay)
+            delay = min(delay * 2, self._limits.last_backoff_seconds)
+
+    async def _serve_on_a_free_port(self) -> float:
+        await self._host.install(self.revision.harness.version)
+        await self._folder.hand_over(self.revision, self.launch.restore_state, self._host.sandbox)
+        for _ in range(_PORT_ATTEMPTS):
+            with suppress(_PortTakenError):
+                return await self._serve(self._limits.free_port())
+            self.status.event("Normal", "PortTaken", "Another program took the gateway's port. Trying another.")
+        raise failure("startup", "Another program took each port that was chosen for the gateway.")
+
+    async def _serve(self, port: int) -> float:
+        """Run the gateway once, and return for how long it served."""
+        output: deque[str] = deque(maxlen=100)
+        async with AsyncExitStack() as run:
+            async with self._host.starts:
+                listener = await self._start(port, output, run)
+                came_up = await self._come_up(listener)
+            if came_up:
+                self._folder.note_served(self.revision)
+                self._enter(Phase.SERVING)
+                self.status.event("Normal", "Ready", "The gateway is ready.")
+                since = time.monotonic()
+                await self._watch(listener)
+                return time.monotonic() - since
+        if any("EADDRINUSE" in line and str(port) in line for line in output):
+            raise _PortTakenError
+        refusal = refusal_in(output)
+        if refusal.invalid_config and not self._has_served:  # a start does not name the field, and validation does
+            await check_config(self._host, self.revision, self._secrets or {}, self._folder.scratch(self.revision))
+        raise early_exit(self.revision, await listener.process.wait(), refusal)
+
+    async def _start(self, port: int, output: deque[str], run: AsyncExitStack) -> Listener:
+        token = secrets.token_urlsafe(32)
+        files = {} if self._folder.record.ever_served else self.launch.workspace_files
+        given = LaunchInput(secrets=await self._read_secrets(), token=token, files=files)
+
+        def on_line(line: str) -> None:
+            if len(line.encode()) > MAX_LINE_BYTES:
+                self._journal.note("warn", "A line of more than 64 KiB was dropped.")
+            else:
+                output.append(given.scrub(line))
+                self._journal.write(output[-1])
+
+        arguments = ["gateway", "run", "--port", str(port)]
+        command = self._host.openclaw(self.revision, self._folder.path, arguments, given)
+        run.push_async_callback(self._note_exit)
+        process = await run.enter_async_context(running(command, on_line))
+        self.listener = Listener(process, port, token)
+        self._folder.note_process(process.id)
+        run.push_async_callback(self._drain, self.listener)
+        self._enter(Phase.STARTING)
+        self.status.started_at = datetime.now(UTC)
+        self.status.event("Normal", "Started", f"Started OpenClaw {self.revision.harness.version}.")
+        return self.listener
+
+    async def _read_secrets(self) -> dict[str, str]:
+        try:
+            async with asyncio.timeout(_SECRET_SECONDS):
+                self._secrets = await read_secrets(self.revision, self.launch)
+        except Exception:  # a restart must not depend on the database
+            if self._secrets is None:
+                raise
+            self.status.event("Warning", "SecretsUnavailable", "Secrets cannot be read. Using their last values.")
+        return self._secrets
+
+    async def _come_up(self, listener: Listener) -> bool:
+        """Return False if the gateway exits first."""
+        try:
+            async with asyncio.timeout(self._limits.start_seconds):
+                while listener.process.running:
+                    if await listener.is_open() and await self._is_up(listener):
+                        return True
+                    await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            cause = f"The gateway was not ready after {self._limits.start_seconds:g} s. See `clawplane agent logs`."
+            raise failure("readiness", cause) from None
+        return False
+
+    async def _is_up(self, listener: Listener) -> bool:
+        if not await listener.is_ours():
+            if await listener.is_open() and not await listener.is_ours():  # twice, as it may have just closed
+                raise _PortTakenError
+            return False
+        if self._has_served:  # a channel or a key that has since gone bad is no reason to keep the rest down
+            return await listener.passes("startupz") or await listener.passes("readyz")
+        try:
+            if not await listener.passes("readyz"):
+                return False
+            unresolved = await listener.unresolved_providers()
+        except (GatewayUnavailableError, GatewayOutcomeUnknownError):
+            return False
+        except GatewayError as error:
+            raise failure("authorization", str(error), "AGENT_GATEWAY_UNAUTHORIZED") from error
+        if unresolved:
+            cause = f'The gateway found no key for the provider "{unresolved[0]}". Check what its apiKey refers to.'
+            raise failure("credentials", cause, "RUNTIME_AUTHENTICATION_FAILED")
+        return True
+
+    async def _watch(self, listener: Listener) -> None:
+        """Return when the gateway has exited or hung."""
+        misses = 0
+        while misses < _HEALTH_CHECKS:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._limits.hung_seconds / _HEALTH_CHECKS):
+                    await listener.process.wait()
+                    return
+            misses = 0 if await listener.passes("healthz") else misses + 1
+        self.status.event("Warning", "Unhealthy", "The gateway has stopped answering.")
+
+    async def _drain(self, listener: Listener) -> None:
+        if not self.task.cancelling():
+            self._enter(Phase.BACKING_OFF)
+        has_turns = self.task.cancelling() and self.status.was_ready
+        await listener.process.terminate(self._limits.drain_seconds if has_turns else _ABORT_SECONDS)
+
+    async def _note_exit(self) -> None:
+        listener, self.listener = self.listener, None
+        if listener:
+            self.status.exited(await listener.process.wait())
+            with suppress(OSError):
+                self._folder.note_process(None)

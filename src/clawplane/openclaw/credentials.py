@@ -1,0 +1,166 @@
+"""Checks a model credential with one tiny streaming completion, sent where OpenClaw would send its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from clawplane.egress import EgressPolicy, EgressRefusedError
+from clawplane.openclaw.models import (
+    BUILT_IN_PROVIDERS,
+    Model,
+    key_variable,
+    model_setting,
+    primary_model,
+    provider_of,
+)
+from clawplane.openclaw.values import dig, expand, section, shorten, variable_of, variables_in
+from clawplane.schemas.base import Document
+
+PROBE_SECONDS = 120  # a local server may have to load the model first
+
+_AUTHENTICATION_FAILED = "RUNTIME_AUTHENTICATION_FAILED"
+_MAX_TOKENS = 16  # the least that the Responses API takes
+_MESSAGES = [{"role": "user", "content": "Say OK."}]
+_MAX_ERROR_BYTES = 8 * 1024
+
+
+class CredentialError(Exception):
+    """The message is our own: a provider's reply may quote the key."""
+
+    def __init__(self, message: str, code: str = "RUNTIME_MODEL_PROBE_FAILED") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Probe:
+    model: Model
+    url: str
+    headers: Mapping[str, str] = field(repr=False)
+    bodies: tuple[Document, ...]
+    """The next is tried only if the provider calls the one before a bad request."""
+
+
+async def check_credential(
+    values: Document, environment: Mapping[str, str], egress: EgressPolicy, seconds: float = PROBE_SECONDS
+) -> None:
+    """`environment` is the gateway's, secrets included. Raises `CredentialError`."""
+    probe = probe_for(values, environment)
+    if probe is None:
+        return
+    provider = f'The provider "{shorten(probe.model.provider)}"'
+    try:
+        for body in probe.bodies:
+            status, content = await _send(probe, body, egress, seconds)
+            if status not in (400, 422):
+                break
+    except EgressRefusedError as error:
+        raise CredentialError(
+            f"{provider} may not be called: {error}. To allow it, run `clawplane up --allow-host {error.host}`."
+        ) from None
+    except TimeoutError:
+        raise CredentialError(
+            f"{provider} did not answer in {seconds:.0f} s. Check its baseUrl.", "RUNTIME_MODEL_PROBE_TIMEOUT"
+        ) from None
+    except aiohttp.ClientSSLError:
+        raise CredentialError(
+            f"{provider} has no TLS certificate that this machine trusts. Check its baseUrl."
+        ) from None
+    except (aiohttp.ClientError, OSError, ValueError):
+        raise CredentialError(f"{provider} cannot be reached. Check its baseUrl, and that it is running.") from None
+    if error_ := _verdict(provider, shorten(probe.model.id), status, content):
+        raise error_
+
+
+def probe_for(values: Document, environment: Mapping[str, str]) -> Probe | None:
+    """None if only OpenClaw itself could make the call."""
+    model = primary_model(values)
+    if model is None:
+        return None
+    provider, built_in = provider_of(values, model), BUILT_IN_PROVIDERS.get(model.provider)
+    base_url = model_setting(values, model, "baseUrl") or (built_in and built_in.base_url)
+    api = model_setting(values, model, "api") or (built_in.api if built_in else "openai-completions")
+    headers = section(provider, "headers") | section(provider, "request", "headers")
+    if missing := sorted(variables_in([base_url, api, provider.get("apiKey"), headers]) - environment.keys()):
+        raise CredentialError(
+            f'The provider "{shorten(model.provider)}" refers to ${{{shorten(missing[0])}}}, which is not set. '
+            "Give the Agent a model key, or bind a Secret to that name.",
+            _AUTHENTICATION_FAILED if missing[0] == key_variable(values) else "RUNTIME_MODEL_PROBE_FAILED",
+        )
+    key = expand(provider["apiKey"], environment) if "apiKey" in provider else environment.get(key_variable(values))
+    if not base_url or _is_beyond_us(provider, model, key):
+        return None
+    key = (key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise CredentialError(
+            "The model key has a line break or a character that is not ASCII.", _AUTHENTICATION_FAILED
+        )
+    request = _request(expand(api, environment), (expand(base_url, environment) or "").strip().rstrip("/"), key)
+    if request is None:
+        return None
+    url, auth, bodies = request
+    if provider.get("authHeader") is True:
+        auth = auth | {"Authorization": f"Bearer {key}"}
+    extra = {name: expand(value, environment) or "" for name, value in headers.items()}
+    return Probe(model, url, auth | extra, tuple({"model": model.id, "stream": True} | body for body in bodies))
+
+
+def _is_beyond_us(provider: Document, model: Model, key: str | None) -> bool:
+    """The key is in the Agent's own state or is a subscription's token, or the call needs a transport of its own."""
+    reference = provider.get("apiKey")
+    return bool(
+        (isinstance(reference, dict) and not variable_of(reference))
+        or (key is None and model.provider != "ollama" and not provider)
+        or (key or "").startswith("sk-ant-oat")
+        or provider.get("auth", "api-key") != "api-key"
+        or provider.get("localService")
+        or any(dig(provider, "request", name) for name in ("auth", "proxy", "tls"))
+    )
+
+
+def _request(api: str | None, base: str, key: str) -> tuple[str, dict[str, str], list[Document]] | None:
+    bearer = {"Authorization": f"Bearer {key}"} if key else {}
+    chat: Document = {"messages": _MESSAGES}
+    match api:
+        case (
+            "openai-completions"
+        ):  # OpenAI's newer models take only the first limit, and some imitators only the second
+            limits = "max_completion_tokens", "max_tokens"
+            return f"{base}/chat/completions", bearer, [chat | {limit: _MAX_TOKENS} for limit in limits]
+        case "openai-responses":
+            return f"{base}/responses", bearer, [{"input": _MESSAGES, "max_output_tokens": _MAX_TOKENS, "store": False}]
+        case "anthropic-messages":
+            headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
+            return f"{base.removesuffix('/v1')}/v1/messages", headers, [chat | {"max_tokens": _MAX_TOKENS}]
+        case "ollama":
+            return f"{base.removesuffix('/v1')}/api/chat", bearer, [chat | {"options": {"num_predict": 1}}]
+    return None
+
+
+async def _send(probe: Probe, body: Document, egress: EgressPolicy, seconds: float) -> tuple[int, bytes]:
+    timeout = aiohttp.ClientTimeout(total=seconds)
+    async with egress.request("POST", probe.url, json=body, headers=probe.headers, timeout=timeout) as response:
+        return response.status, await response.content.read(_MAX_ERROR_BYTES)
+
+
+def _verdict(provider: str, model: str, status: int, content: bytes) -> CredentialError | None:
+    if status in (401, 403):
+        return CredentialError(
+            f"{provider} refused the model key (HTTP {status}). Check the key, and that it may use {model}.",
+            _AUTHENTICATION_FAILED,
+        )
+    # OpenAI reports an empty account as a rate limit, and Anthropic as a bad request.
+    if status == 402 or (status >= 400 and (b"insufficient_quota" in content or b"credit balance" in content)):
+        return CredentialError(
+            f"{provider} reports that the account is out of credit (HTTP {status}). Check its billing."
+        )
+    if status == 429 or (status == 200 and not content.lstrip().startswith(b"<")):
+        return None
+    if status >= 500:
+        return CredentialError(f"{provider} is failing (HTTP {status}), so the key is unchecked. Deploy again later.")
+    if status >= 400:
+        return CredentialError(
+            f"{provider} does not serve {model} (HTTP {status}). Check the model id, baseUrl and api."
+        )
+    return CredentialError(f"{provider} answered with a redirect or a web page (HTTP {status}). Check its baseUrl.")

@@ -1,0 +1,103 @@
+"""Starting OpenClaw through `scripts/launch.mjs`, and reading why it refused."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from clawplane.openclaw.logs import log_records, redact
+from clawplane.openclaw.models import default_agent_id
+from clawplane.openclaw.values import items, text
+from clawplane.schemas.base import Document
+from clawplane.schemas.logs import LogLine, LogStream
+
+SCRIPTS = Path(__file__).with_name("scripts")
+STATE_FOLDER = ".openclaw"
+
+_MAX_CAUSE_LENGTH = 300
+_SHORTEST_SECRET = 6  # taking out anything shorter would mangle ordinary words
+_INVALID_CONFIG = re.compile(r"invalid config|config (is )?invalid", re.IGNORECASE)
+_NEWER_STATE = re.compile(r"newer schema|schema version|newer (version of )?OpenClaw|older than", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchInput:
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    token: str | None = field(default=None, repr=False)
+    workspace: str = ""
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def encode(self) -> bytes:
+        environment = {**self.secrets, **self.environment}
+        line = {"environment": environment, "token": self.token, "workspace": self.workspace, "files": dict(self.files)}
+        return json.dumps(line).encode() + b"\n"
+
+    def scrub(self, output: str) -> str:
+        for secret in self._spellings:
+            output = output.replace(secret, "[redacted:secret]")
+        return output
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        """Each line of each secret, as it is and as JSON spells it; longest first, in case one holds another."""
+        lines = {line.strip() for value in (*self.secrets.values(), self.token or "") for line in value.splitlines()}
+        lines |= {json.dumps(line, ensure_ascii=False)[1:-1] for line in lines}
+        return sorted((line for line in lines if len(line) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """What OpenClaw said as it gave up."""
+
+    cause: str
+    invalid_config: bool = False
+    newer_state: bool = False
+
+
+def workspace_of(values: Document, home: str) -> str:
+    """The folder from which the default agent reads its instruction files."""
+    chosen = (
+        text(values, "agents", "entries", default_agent_id(values), "workspace")
+        or text(values, "agents", "defaults", "workspace")
+        or f"{STATE_FOLDER}/workspace"
+    )
+    for prefix, folder in ("~", home), ("${HOME}", home), ("${OPENCLAW_STATE_DIR}", f"{home}/{STATE_FOLDER}"):
+        if chosen.startswith(prefix):
+            chosen = folder + chosen.removeprefix(prefix)
+    return posixpath.normpath(posixpath.join(home, chosen))
+
+
+def refusal_in(output: Sequence[str]) -> Refusal:
+    """Read the last lines of a gateway that exited before it was ready."""
+    records = log_records(((None, line) for line in output), LogStream(source="gateway"))
+    lines = [record for record in records if isinstance(record, LogLine)]
+    errors = [line.message for line in lines if line.level == "error"]
+    said = "\n".join(errors or [line.message for line in lines if line.level == "unknown"])
+    return Refusal(
+        _cause(line for line in said.splitlines() if not line.lstrip().startswith("at ")),
+        invalid_config=bool(_INVALID_CONFIG.search(said)),
+        newer_state=bool(_NEWER_STATE.search(said)),
+    )
+
+
+def config_issues(output: Sequence[str]) -> str:
+    """Read the output of a `config validate --json` that failed."""
+    whole = "\n".join(output)
+    for start in re.finditer(r"^\{", whole, re.MULTILINE):
+        try:
+            report: Any = json.JSONDecoder().raw_decode(whole, start.start())[0]
+        except (ValueError, RecursionError):
+            continue
+        if issues := items(report, "issues"):
+            return _cause(f"{text(issue, 'path') or '<root>'}: {text(issue, 'message')};" for issue in issues)
+    return refusal_in(output).cause
+
+
+def _cause(lines: Iterable[str]) -> str:
+    cause = " ".join(redact(" ".join(lines)).split()).rstrip(";.")
+    return cause if len(cause) <= _MAX_CAUSE_LENGTH else cause[: _MAX_CAUSE_LENGTH - 3] + "..."

@@ -1,0 +1,50 @@
+// Runs OpenClaw in this process: node launch.mjs OPENCLAW_MJS ARGUMENT...
+//
+// The first line of stdin is {environment, token, workspace, files}. Secrets come this way so that they are in no
+// argument list, no file and no /proc/PID/environ, and so that no variable of a tenant's reaches the sandbox's maker.
+// When stdin closes, the supervisor is gone.
+
+import { lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+
+const TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN";
+
+function readFirstLine(stream) {
+  let text = "";
+  return new Promise((resolve) =>
+    stream.setEncoding("utf8").on("data", (chunk) => (text += chunk).endsWith("\n") && resolve(text)),
+  );
+}
+
+function writeMissing(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    const path = join(folder, name);
+    if (lstatSync(path, { throwIfNoEntry: false })) continue;
+    const draft = `${path}.draft`;
+    mkdirSync(folder, { recursive: true });
+    rmSync(draft, { force: true });
+    writeFileSync(draft, content, { flag: "wx", flush: true });
+    renameSync(draft, path);
+  }
+}
+
+// OpenClaw can ask for the token by name, but no copy of the environment has it, so the agent's shell does not.
+function hideToken(token) {
+  process.env = new Proxy(process.env, {
+    get: (real, name) => (name === TOKEN_VARIABLE ? token : real[name]),
+    set: (real, name, value) => name === TOKEN_VARIABLE || Reflect.set(real, name, value),
+  });
+}
+
+process.stdin.on("close", () => process.kill(0, "SIGKILL"));
+const { environment, token, workspace, files } = JSON.parse(await readFirstLine(process.stdin));
+process.stdin.unref();
+
+process.umask(0o077);
+Object.assign(process.env, environment);
+if (token) hideToken(token);
+writeMissing(workspace, files);
+
+process.argv.splice(1, 1);
+await import(pathToFileURL(process.argv[1]));

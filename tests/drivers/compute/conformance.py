@@ -1,0 +1,149 @@
+"""What every Compute Driver must do, said in the contract's terms alone.
+
+Subclass `ComputeConformance` as `Test...`, and give it two fixtures of class scope or wider: `driver`, past its
+preflight, and `model`, a `ModelServer` that the Driver's gateways can reach. The tests share one Agent, and each
+leaves it serving.
+"""
+
+import asyncio
+import hashlib
+
+import aiohttp
+import pytest
+
+from clawplane.contracts import Launch, NotReadyError, ResourceConflictError, RevisionFailedError
+from clawplane.openclaw.gateway import Gateway, GatewayError, WorkspaceFileChangedError
+from clawplane.openclaw.logs import log_records
+from tests.drivers.compute.deploys import KEY, NAMESPACE, Agent, Secret, acme_config, finish
+from tests.support.waiting import eventually
+
+
+class ComputeConformance:
+    @pytest.fixture(scope="class")
+    async def agent(self, driver, model):
+        launch = Launch(model_key=Secret(KEY).handle(), workspace_files={"SOUL.md": "Be brief.", "USER.md": "First."})
+        agent = Agent(driver, acme_config(model.base_url), launch)
+        await finish(driver.ensure_namespace, NAMESPACE)
+        await driver.provision_runtime_credentials(agent.ref)
+        await agent.deploy()
+        yield agent
+        for _ in range(2):
+            await finish(driver.delete_agent, agent.ref)
+        assert await agent.pod() is None
+        assert not (await agent.logs()).lines
+        await finish(driver.delete_namespace, NAMESPACE)
+
+    async def test_the_agent_answers_with_its_model_and_its_initial_files(self, agent, model):
+        assert await agent.chat() == model.reply
+        assert model.requests[-1].key == KEY
+        assert "Be brief." in model.requests[-1].text
+
+    async def test_activating_again_restarts_nothing(self, agent):
+        before = (await agent.pod()).containers[0]
+        await agent.resume()
+        assert (await agent.pod()).containers[0].started_at == before.started_at
+
+    async def test_status_and_diagnostics_are_good_and_cost_no_model_call(self, agent, driver, model):
+        calls = len(model.requests)
+        pod = await agent.pod()
+        assert (pod.role, pod.ready, pod.containers[0].state) == ("gateway", True, "running")
+        assert {check.state for check in await driver.diagnose(agent.active)} == {"succeeded"}
+        assert len(model.requests) == calls
+
+    async def test_a_revision_that_does_not_run_has_no_gateway_pod_or_logs(self, agent, driver):
+        revision = agent.revision()
+        with pytest.raises(NotReadyError):
+            async with driver.gateway(revision):
+                pass
+        assert await agent.pod(revision) is None
+        assert (await agent.logs(revision)).stream is None
+
+    async def test_the_gateway_admits_nobody_without_its_credential(self, agent, driver):
+        async with driver.gateway(agent.active) as endpoint, aiohttp.ClientSession() as session:
+            stranger = Gateway(session, endpoint.url, None)
+            with pytest.raises(GatewayError, match="rights"):
+                await stranger.call("status")
+            async with stranger.chat({"messages": [{"role": "user", "content": "Hello"}]}) as response:
+                assert response.status in (401, 403)
+
+    async def test_a_workspace_file_is_written_only_over_what_the_writer_saw(self, agent):
+        await agent.write("IDENTITY.md", "One")
+        await agent.write("IDENTITY.md", "Zwei: ü", hashlib.sha256(b"One").hexdigest())
+        with pytest.raises(WorkspaceFileChangedError):
+            await agent.write("IDENTITY.md", "Three", hashlib.sha256(b"One").hexdigest())
+        assert await agent.read("IDENTITY.md") == "Zwei: ü"
+        assert await agent.read("MEMORY.md") is None
+
+    async def test_logs_go_on_from_a_position_and_show_no_prompt_reply_or_key(self, agent, model):
+        before = await agent.logs()
+        await agent.chat("A private question")
+
+        async def newer_lines():
+            return (await agent.logs(position=before.position)).lines
+
+        assert not set(await eventually(newer_lines)) & set(before.lines)
+        chunk = await agent.logs()
+        shown = repr(log_records(((line.time, line.text) for line in chunk.lines), chunk.stream))
+        assert "kind='openclaw'" in shown
+        assert "private question" not in shown
+        assert model.reply not in shown
+        assert KEY not in repr(chunk)
+
+    def test_a_platform_key_is_refused_by_name(self, agent, driver):
+        with pytest.raises(ResourceConflictError, match=r"gateway\.auth\.mode"):
+            driver.validate_revision(agent.revision({"gateway": {"auth": {"mode": "none"}}}))
+
+    async def test_a_bad_config_and_a_wrong_key_fail_while_the_old_revision_serves(self, agent, model):
+        before = (await agent.pod()).containers[0]
+        with pytest.raises(RevisionFailedError, match="bogus") as bad_config:
+            await agent.deploy(agent.revision({"bogus": 1}))
+        with pytest.raises(RevisionFailedError) as wrong_key:
+            await agent.deploy(model_key=Secret("the-wrong-key").handle())
+        assert bad_config.value.code == "CONFIGURATION_INVALID"
+        assert wrong_key.value.code == wrong_key.value.failure.code == "RUNTIME_AUTHENTICATION_FAILED"
+        assert "the-wrong-key" not in wrong_key.value.message
+        assert (await agent.pod()).containers[0].started_at == before.started_at
+        assert await agent.chat() == model.reply
+
+    async def test_a_cutover_lets_a_turn_finish_and_keeps_the_state(self, agent, driver, model):
+        await agent.write("USER.md", "Edited.")
+        old, new = agent.active, agent.revision()
+        await agent.prepare(new)
+        with model.holding():
+            turn = asyncio.create_task(agent.chat("A slow question"))
+            await eventually(lambda: "A slow question" in model.requests[-1].text, 60)
+            with pytest.raises(NotReadyError):
+                await driver.activate_revision(new, agent.launch)
+            assert not turn.done()
+        assert await turn == model.reply
+        await agent.deploy(new)
+        assert await agent.read("USER.md") == "Edited."
+        assert await agent.pod(old) is None
+
+    async def test_a_revision_that_does_not_come_up_gives_way_to_the_old_one(self, agent, model):
+        await agent.write("USER.md", "Kept.")
+        key = {"source": "file", "provider": "files", "id": "value"}
+        files = {"source": "file", "path": "/no/such/file", "mode": "singleValue"}
+        broken = agent.revision(
+            {"models": {"providers": {"acme": {"apiKey": key}}}, "secrets": {"providers": {"files": files}}}
+        )
+        # A restart must not depend on the provider.
+        with model.failing(503), pytest.raises(RevisionFailedError, match="acme") as failed:
+            await agent.deploy(broken)
+        assert failed.value.failure.cause
+        assert await agent.read("USER.md") == "Kept."
+        assert await agent.chat() == model.reply
+
+    async def test_a_stop_lets_a_turn_finish_and_keeps_the_state(self, agent, driver, model):
+        await agent.write("USER.md", "Stopped.")
+        with model.holding():
+            turn = asyncio.create_task(agent.chat("A last question"))
+            await eventually(lambda: "A last question" in model.requests[-1].text, 60)
+            with pytest.raises(NotReadyError):
+                await driver.stop_agent(agent.ref)
+        assert await turn == model.reply
+        for _ in range(2):
+            await finish(driver.stop_agent, agent.ref)
+        assert await agent.pod() is None
+        await agent.resume()
+        assert await agent.read("USER.md") == "Stopped."

@@ -1,0 +1,130 @@
+"""What the worker does with a Compute Driver, in a few lines, and the records that it passes."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+import aiohttp
+
+from clawplane.contracts import (
+    AgentRef,
+    Launch,
+    LogRequest,
+    NamespaceRef,
+    NotReadyError,
+    Revision,
+    RevisionFailedError,
+    SecretHandle,
+    SecretRecord,
+)
+from clawplane.openclaw.config import with_platform_logging
+from clawplane.openclaw.gateway import Gateway
+from clawplane.openclaw.values import with_defaults
+from clawplane.schemas.deployments import Harness
+
+NAMESPACE = NamespaceRef(id=f"ns_{uuid4()}", name="default")
+KEY = "test-key"
+
+_numbers = itertools.count(1)
+
+
+@dataclass
+class Secret:
+    """`value` may be changed, or set to an exception for a store that is away."""
+
+    value: str | Exception
+
+    async def read(self):
+        if isinstance(self.value, Exception):
+            raise self.value
+        return self.value
+
+    def handle(self):
+        return SecretHandle(
+            record=SecretRecord(id=f"sec_{uuid4()}", namespace_id=NAMESPACE.id, name="s"), read=self.read
+        )
+
+
+def acme_config(base_url, **provider):
+    provider = {"api": "openai-completions", "baseUrl": base_url, "models": [{"id": "m1", "name": "m1"}]} | provider
+    defaults = {"model": {"primary": "acme/m1"}, "models": {"acme/m1": {"agentRuntime": {"id": "openclaw"}}}}
+    return {"agents": {"defaults": defaults}, "models": {"providers": {"acme": provider}}}
+
+
+async def finish(step, *arguments):
+    """Repeat a step until it is done."""
+    async with asyncio.timeout(240):
+        while True:
+            try:
+                return await step(*arguments)
+            except NotReadyError as waiting:
+                await asyncio.sleep(waiting.recheck_seconds or 0.1)
+
+
+class Agent:
+    def __init__(self, driver, config, launch=None):
+        self.driver = driver
+        self.config = config
+        self.launch = launch or Launch(model_key=Secret(KEY).handle())
+        self.ref = AgentRef(id=f"agt_{uuid4()}", name="helper", namespace=NAMESPACE, service_principal_id="sp")
+        self.active = None
+
+    def revision(self, changes=None, *, version=None, auth_method="api_key"):
+        return Revision(
+            id=f"rev_{uuid4()}",
+            number=next(_numbers),
+            agent=self.ref,
+            harness=Harness(id="openclaw", version=version or self.driver.default_openclaw_version, mode="embedded"),
+            configuration=with_platform_logging(with_defaults(changes or {}, self.config), "info"),
+            auth_method=auth_method,
+        )
+
+    async def prepare(self, revision, **launch):
+        await finish(self.driver.prepare_revision, revision, replace(self.launch, predecessor=self.active, **launch))
+
+    async def deploy(self, revision=None, **launch):
+        """The safe deploy of the contract."""
+        revision, driver, old = revision or self.revision(), self.driver, self.active
+        driver.validate_revision(revision)
+        await self.prepare(revision, **launch)
+        try:
+            await finish(driver.activate_revision, revision, replace(self.launch, predecessor=old, **launch))
+            self.active = revision
+        except RevisionFailedError:
+            await finish(driver.deactivate_revision, revision)
+            if old:
+                await self.resume()
+            raise
+        finally:
+            await finish(driver.retire_revisions, self.ref, {self.active.id} if self.active else set())
+        return revision
+
+    async def resume(self):
+        await finish(self.driver.activate_revision, self.active, self.launch)
+
+    async def ask(self, question):
+        """Put `question`, an async function, to the gateway."""
+        async with self.driver.gateway(self.active) as endpoint, aiohttp.ClientSession() as session:
+            return await question(Gateway(session, endpoint.url, endpoint.token, endpoint.headers))
+
+    async def chat(self, message="Hello"):
+        async def turn(gateway):
+            async with gateway.chat({"messages": [{"role": "user", "content": message}]}) as response:
+                assert response.status == 200, await response.text()
+                return (await response.json())["choices"][0]["message"]["content"]
+
+        return await self.ask(turn)
+
+    async def read(self, name):
+        return await self.ask(lambda gateway: gateway.read_workspace_file(name, "main"))
+
+    async def write(self, name, content, expected=None):
+        await self.ask(lambda gateway: gateway.write_workspace_file(name, content, "main", expected))
+
+    async def pod(self, revision=None):
+        return next(iter((await self.driver.describe_runtime(revision or self.active)).pods), None)
+
+    async def logs(self, revision=None, **request):
+        request = LogRequest(**{"source": "gateway", "tail_lines": 1000} | request)
+        return await self.driver.read_logs(revision or self.active, request)

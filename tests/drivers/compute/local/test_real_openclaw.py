@@ -1,0 +1,133 @@
+"""compute-local on real OpenClaw. Starts are dear, so each Agent here also tries a different kind of provider."""
+
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from clawplane.contracts import Launch, RevisionFailedError
+from clawplane.drivers.compute.local import LocalCompute
+from clawplane.egress import EgressPolicy
+from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
+from tests.drivers.compute.conformance import ComputeConformance
+from tests.drivers.compute.deploys import KEY, Agent, Secret, finish
+from tests.support.model_server import ModelServer
+from tests.support.needs import need
+from tests.support.stub_gateway import OLDER_OPENCLAW_VERSION, real_cache
+
+pytestmark = pytest.mark.openclaw
+
+
+def built_in(model, **provider):
+    defaults = {"model": {"primary": model}, "models": {model: {"agentRuntime": {"id": "openclaw"}}}}
+    return {"agents": {"defaults": defaults}, "models": {"providers": {model.partition("/")[0]: provider}}}
+
+
+@pytest.fixture(scope="class")
+def data(tmp_path_factory):
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="class")
+async def driver(data):
+    cache = real_cache(DEFAULT_OPENCLAW_VERSION, OLDER_OPENCLAW_VERSION)
+    driver = LocalCompute(data / "compute", cache, egress=EgressPolicy(allow_loopback=True), hidden=[data])
+    await driver.preflight()
+    yield driver
+    await driver.close()
+
+
+@pytest.fixture(scope="class")
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.mark.xdist_group("compute-conformance")
+class TestConformance(ComputeConformance):
+    pass
+
+
+@pytest.mark.xdist_group("compute-confinement")
+class TestConfinement:
+    @pytest.fixture(scope="class")
+    async def agent(self, driver, model):
+        need(driver.isolates_namespaces, "bubblewrap does not work here")
+        launch = Launch(model_key=Secret(KEY).handle(), environment={"BOUND": Secret("a-bound-value").handle()})
+        agent = Agent(driver, built_in("anthropic/claude-sonnet-5", baseUrl=model.origin), launch)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("AMBIENT_CREDENTIAL", "ambient")
+            await agent.deploy()
+        return agent
+
+    @pytest.fixture
+    def shell(self, agent, model):
+        async def run(command):
+            with model.running(command):
+                return await agent.chat()
+
+        return run
+
+    async def test_the_built_in_anthropic_provider_gets_the_key(self, agent, model):
+        assert await agent.chat() == model.reply
+        assert (model.requests[-1].path, model.requests[-1].headers["x-api-key"]) == ("/v1/messages", KEY)
+
+    async def test_the_shell_sees_only_its_own_files(self, shell, data):
+        neighbour = data / "compute/namespaces/ns_other/agt_other/home"
+        neighbour.mkdir(parents=True)
+        private = [data, neighbour, Path(__file__), "/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run"]
+        private += [path for path in Path.home().iterdir() if not real_cache().root.is_relative_to(path)][:20]
+        paths = " ".join(f"'{path}'" for path in [*private, "/etc/hosts"])
+        assert await shell(f'for path in {paths}; do test -e "$path" && echo "$path"; done') == "/etc/hosts"
+
+    async def test_the_shell_can_change_only_its_home_and_has_no_capabilities(self, shell):
+        places = f"/ /usr /etc/openclaw {real_cache().bin} /opt/clawplane /proc/sys/kernel/core_pattern ~"
+        assert await shell(f"for place in {places}; do test -w $place && echo $place; done") == "/home/node"
+        status = await shell("grep -E 'CapEff|CapPrm|NoNewPrivs' /proc/self/status")
+        assert status.split()[1::2] == ["0" * 16, "0" * 16, "1"]
+
+    async def test_the_shell_sees_no_ambient_variable_other_process_or_token(self, shell):
+        names = await shell("(env; cat /proc/[0-9]*/environ | tr '\\0' '\\n') | cut -d= -f1 | sort -u")
+        assert "BOUND" in names.split()
+        assert not {"AMBIENT_CREDENTIAL", "PYTEST_VERSION", "OPENCLAW_GATEWAY_TOKEN"} & set(names.split())
+        processes = await shell("cat /proc/[0-9]*/comm")
+        assert "openclaw" in processes
+        assert psutil.Process().name() not in processes.split()
+
+    async def test_ordinary_tools_work(self, shell):
+        script = "require('dns').lookup('localhost', 4, (_, address) => console.log(address))"
+        output = await shell(f"whoami; node -e \"{script}\"; echo a b | awk '{{print $2}}'; ls /etc/ssl")
+        assert output.split()[:3] == ["node", "127.0.0.1", "b"]
+        assert "certs" in output
+
+    async def test_nothing_is_scheduled_unasked(self, agent):
+        assert (await agent.ask(lambda gateway: gateway.call("cron.list")))["jobs"] == []
+
+    async def test_no_secret_is_in_an_argument_list_or_a_file(self, agent, driver, data):
+        async with driver.gateway(agent.active) as endpoint:
+            secrets = [endpoint.token, KEY, "a-bound-value"]
+        seen = [repr(child.as_dict(["cmdline", "environ"])).encode() for child in psutil.Process().children(True)]
+        seen += [Path(folder, name).read_bytes() for folder, _, names in os.walk(data) for name in names]
+        assert not [secret for secret in secrets if any(secret.encode() in content for content in seen)]
+
+
+@pytest.mark.xdist_group("compute-versions")
+async def test_an_upgrade_keeps_the_state_and_a_rollback_can_restore_it(driver, model):
+    agent = Agent(driver, built_in("openai/gpt-5.5", baseUrl=model.base_url))
+    await agent.deploy(agent.revision(version=OLDER_OPENCLAW_VERSION))
+    await agent.write("SOUL.md", "Before.")
+
+    await agent.deploy()
+    assert await agent.chat() == model.reply
+    assert (model.requests[-1].path, model.requests[-1].key) == ("/v1/responses", KEY)
+    assert await agent.read("SOUL.md") == "Before."
+    await agent.write("SOUL.md", "After.")
+
+    downgrade = agent.revision(version=OLDER_OPENCLAW_VERSION)
+    with pytest.raises(RevisionFailedError, match="clawplane agent rollback --restore-state"):
+        await finish(driver.activate_revision, downgrade, agent.launch)
+    await finish(driver.deactivate_revision, downgrade)
+
+    await agent.deploy(agent.revision(version=OLDER_OPENCLAW_VERSION), restore_state=True)
+    assert await agent.read("SOUL.md") == "Before."
