@@ -25,6 +25,7 @@ class ConfigurationDriver(StorageDriver, Protocol):
 
     def validate(self, values: Document) -> None:
         """Raise `ScopeViolationError` if this Driver could not store `values`."""
+        return
 
     @abstractmethod
     async def create(self, record: ConfigurationRecord) -> None: ...

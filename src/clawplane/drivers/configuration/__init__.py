@@ -1,0 +1,1 @@
+"""Configuration Drivers: where native OpenClaw documents are kept."""

@@ -1,0 +1,1 @@
+"""IAM Drivers: who may do what."""

@@ -1,0 +1,1 @@
+"""Secret Drivers: where Secret values are kept."""

@@ -1,0 +1,144 @@
+"""Connections and transactions.
+
+A statement runs in the transaction that its task has open, or else commits by itself. That is how a change, its
+audit event, its work item and a PostgreSQL Driver's write become one commit without passing a handle around.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import CursorResult, Executable, exc, func, select
+from sqlalchemy import Row as _Row
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+Row = _Row[*tuple[Any, ...]]
+Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+
+
+@dataclass
+class _Held:
+    connection: AsyncConnection
+    task: asyncio.Task[Any] | None
+    in_transaction: bool = False
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 20, timeout_seconds: float = 60) -> None:
+        self.conninfo = _with_timeouts(url, timeout_seconds)
+        self._engine = create_async_engine(
+            "postgresql+psycopg://",
+            connect_args=conninfo_to_dict(self.conninfo),
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=timeout_seconds,
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+        )
+        self._held: ContextVar[_Held | None] = ContextVar("held", default=None)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+    async def execute(self, statement: Executable, parameters: Parameters = None) -> CursorResult[*tuple[Any, ...]]:
+        if held := self._own():
+            return await held.connection.execute(statement, parameters)
+        async with self._engine.connect() as connection:
+            return await connection.execute(statement, parameters)
+
+    async def all(self, statement: Executable, parameters: Parameters = None) -> Sequence[Row]:
+        return (await self.execute(statement, parameters)).all()
+
+    async def first(self, statement: Executable, parameters: Parameters = None) -> Row | None:
+        return (await self.execute(statement, parameters)).first()
+
+    async def one(self, statement: Executable, parameters: Parameters = None) -> Row:
+        return (await self.execute(statement, parameters)).one()
+
+    async def scalar(self, statement: Executable, parameters: Parameters = None) -> Any:
+        return (await self.execute(statement, parameters)).scalar()
+
+    @property
+    def in_transaction(self) -> bool:
+        held = self._own()
+        return held is not None and held.in_transaction
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[_Held]:
+        """Keep one connection for a run of statements, which saves a trip to the pool for each."""
+        if held := self._own():
+            yield held
+            return
+        async with self._engine.connect() as connection:
+            held = _Held(connection, asyncio.current_task())
+            token = self._held.set(held)
+            try:
+                yield held
+            finally:
+                self._held.reset(token)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[None]:
+        """Commit on the way out, or roll back on an error. Inside another transaction, join it."""
+        if self.in_transaction:
+            yield
+            return
+        async with self.connection() as held:
+            held.in_transaction = True
+            try:
+                await held.connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+                yield
+                await held.connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                await _release(held.connection, "ROLLBACK")
+                raise
+            finally:
+                held.in_transaction = False
+
+    @asynccontextmanager
+    async def exclusive(self, name: str) -> AsyncIterator[None]:
+        """Shut out every other holder of `name`, in any process, without opening a transaction. Does not nest."""
+        async with self.connection() as held:
+            try:
+                await held.connection.execute(select(func.pg_advisory_lock(func.hashtextextended(name, 0))))
+                yield
+            finally:
+                await _release(held.connection, "SELECT pg_advisory_unlock_all()")
+
+    def _own(self) -> _Held | None:
+        # A task inherits its parent's context, but must not share its connection.
+        held = self._held.get()
+        return held if held and held.task is asyncio.current_task() else None
+
+
+async def _release(connection: AsyncConnection, statement: str) -> None:
+    """A connection that may still hold locks is closed, which frees them, and never returns to the pool."""
+    if connection.invalidated:
+        return
+    try:
+        await connection.exec_driver_sql(statement)
+    except BaseException:
+        await connection.invalidate()
+        raise
+
+
+def _with_timeouts(url: str, seconds: float) -> str:
+    """The idle limit frees the locks of a frozen process. JIT compiling costs more than any query here takes."""
+    given = conninfo_to_dict(url)
+    limit = int(seconds * 1000)
+    options = f"-c statement_timeout={limit} -c idle_in_transaction_session_timeout={limit} -c jit=off"
+    return make_conninfo(
+        url,
+        options=f"{options} {given.get('options', '')}",
+        connect_timeout=given.get("connect_timeout", max(2, int(seconds))),
+        client_encoding="UTF8",
+    )

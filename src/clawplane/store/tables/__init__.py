@@ -1,0 +1,52 @@
+"""Every table. A change here needs a migration; a test compares the two."""
+
+from clawplane.store.tables.access import (
+    accounts,
+    audit_events,
+    bindings,
+    memberships,
+    rate_limits,
+    restrictions,
+    roles,
+    service_keys,
+    sessions,
+    subjects,
+)
+from clawplane.store.tables.drivers import configuration_documents, secret_values
+from clawplane.store.tables.queue import work
+from clawplane.store.tables.resources import (
+    agents,
+    configurations,
+    installation,
+    namespaces,
+    presets,
+    revisions,
+    secret_uses,
+    secrets,
+    service_accounts,
+)
+
+__all__ = [
+    "accounts",
+    "agents",
+    "audit_events",
+    "bindings",
+    "configuration_documents",
+    "configurations",
+    "installation",
+    "memberships",
+    "namespaces",
+    "presets",
+    "rate_limits",
+    "restrictions",
+    "revisions",
+    "roles",
+    "secret_uses",
+    "secret_values",
+    "secrets",
+    "service_accounts",
+    "service_keys",
+    "sessions",
+    "subjects",
+    "work",
+]
