@@ -1,0 +1,1 @@
+"""Agents: their drafts, and stopping and deleting them."""

@@ -1,0 +1,57 @@
+"""What a draft may point at, and the permissions that pointing at it takes."""
+
+from clawplane.control import rows
+from clawplane.control.agents.records import key_secret
+from clawplane.control.errors import invalid_field, not_found
+from clawplane.control.http.call import Call
+from clawplane.control.secrets import uses
+from clawplane.schemas.agents import AgentSettings, CredentialSourceAuth, HarnessAuth, ServiceAccountRef
+from clawplane.store.tables import configurations, service_accounts
+
+
+def service_account(auth: HarnessAuth | None) -> ServiceAccountRef | None:
+    source = getattr(auth, "source", None)
+    return source if isinstance(source, ServiceAccountRef) else None
+
+
+async def authorize_auth(call: Call, auth: HarnessAuth | None) -> None:
+    if secret := key_secret(auth):
+        await uses.require_usable(call, secret, ("harnessAuth", "source"))
+    if account := service_account(auth):
+        if account.namespace_id != call.namespace_id:
+            raise invalid_field(("harnessAuth", "source", "namespaceId"), "must be this Namespace")
+        await call.require("read", call.resource("service_account", account.id))
+
+
+async def authorize(call: Call, configuration_id: str, settings: AgentSettings) -> None:
+    sources = [each.source_id for each in settings.credential_sources or []]
+    if isinstance(settings.harness_auth, CredentialSourceAuth) and settings.harness_auth.source_id not in sources:
+        raise invalid_field("credentialSources", "must include the source that harnessAuth names")
+    if settings.repository_bindings is not None and settings.repository_access is not None:
+        raise invalid_field("repositoryAccess", "cannot be sent together with repositoryBindings")
+
+    await call.require("read", call.resource("configuration", configuration_id))
+    await authorize_auth(call, settings.harness_auth)
+    for source_id in sources:
+        await call.require("operate", call.resource("credential_source", source_id))
+    configuration = await rows.get(call, configurations, configuration_id)
+    for binding in configuration.secret_bindings.values():
+        await call.require("operate", call.resource("secret", binding["source"]["id"]))
+    if sources:
+        raise not_found(f"Credential source {sources[0]}")
+    if settings.backend_id:
+        raise not_found("The Backend that backendId names")
+
+
+async def keep(call: Call, configuration_id: str, settings: AgentSettings) -> dict[str, object]:
+    """Lock what the draft points at until the commit, and return the draft's columns."""
+    await rows.get(call, configurations, configuration_id, "keep")
+    if account := service_account(settings.harness_auth):
+        await rows.get(call, service_accounts, account.id, "keep")
+    stored = settings.model_dump(mode="json", include=set(AgentSettings.model_fields))
+    cleared = ("plugins", "repositoryBindings", "credentialSources")
+    return {
+        "configuration_id": configuration_id,
+        "service_account_id": account.id if account else None,
+        "settings": {field: value for field, value in stored.items() if value or field not in cleared},
+    }

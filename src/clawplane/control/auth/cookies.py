@@ -1,0 +1,29 @@
+"""The cookies that the API sets and reads."""
+
+from datetime import timedelta
+from typing import Literal
+
+from starlette.requests import Request
+
+from clawplane.control.plane import AuthSettings
+
+
+def session_cookie_name(auth: AuthSettings) -> str:
+    return ("__Secure-" if auth.secure else "") + "openclaw_occ.session_token"
+
+
+def device_cookie_name(auth: AuthSettings) -> str:
+    return ("__Host-" if auth.secure else "") + "occ_known_device"
+
+
+def cookie_values(request: Request, name: str) -> list[str]:
+    """Every value sent under the name. Cookie parsers keep one, and so hide a second that another site planted."""
+    pairs = (pair.strip().partition("=") for header in request.headers.getlist("cookie") for pair in header.split(";"))
+    return [value for key, _, value in pairs if key == name]
+
+
+def set_cookie(
+    auth: AuthSettings, name: str, value: str, lifetime: timedelta, same_site: Literal["Lax", "Strict"] = "Lax"
+) -> str:
+    secure = "; Secure" if auth.secure else ""
+    return f"{name}={value}; Max-Age={int(lifetime.total_seconds())}; Path=/; HttpOnly; SameSite={same_site}{secure}"

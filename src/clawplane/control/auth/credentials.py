@@ -1,0 +1,118 @@
+"""From the credential on a request to the caller behind it."""
+
+import hashlib
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, select
+
+from clawplane.control.audit import service as audit
+from clawplane.control.auth.cookies import cookie_values, session_cookie_name
+from clawplane.control.errors import forbidden, unauthenticated
+from clawplane.control.http.call import Call, Caller, Visit
+from clawplane.control.http.origins import check_same_origin
+from clawplane.control.http.route import Route
+from clawplane.control.plane import AuthSettings, Plane
+from clawplane.schemas.auth import Session, User
+from clawplane.store.tables import accounts, service_keys, sessions
+
+_LIVE_KEY = select(service_keys.c.id, service_keys.c.principal_id, service_keys.c.namespace_id).where(
+    service_keys.c.key_hash == bindparam("key_hash"), service_keys.c.expires_at > bindparam("now")
+)
+_LIVE_SESSION = (
+    select(accounts.c.id, accounts.c.email, accounts.c.name)
+    .join(sessions)
+    .where(sessions.c.token_hash == bindparam("token_hash"), sessions.c.expires_at > bindparam("now"))
+)
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    principal_id: str
+    namespace_id: str | None
+
+
+def key_hash(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
+
+
+def token_hash(auth: AuthSettings, token: str) -> bytes:
+    """Keyed, so that changing the auth secret ends every session."""
+    return auth.sign("session token", token)
+
+
+def session_key(auth: AuthSettings, token: str) -> str:
+    """Names a session to a page's scripts, and authenticates nothing."""
+    return auth.sign("session key", token).hex()
+
+
+async def find_key(plane: Plane, key: str) -> Key | None:
+    row = await plane.db.first(_LIVE_KEY, {"key_hash": key_hash(key), "now": plane.now()})
+    return Key(*row) if row else None
+
+
+def session_token(visit: Visit) -> str | None:
+    auth = visit.plane.auth
+    tokens = cookie_values(visit.request, session_cookie_name(auth))
+    if not tokens:
+        return None
+    check_same_origin(visit.request, auth)
+    if len(tokens) > 1:
+        raise unauthenticated("Two session cookies were sent. Clear this site's cookies and sign in again.")
+    if visit.request.headers.get("x-occ-session-key") not in (None, session_key(auth, tokens[0])):
+        raise unauthenticated("x-occ-session-key belongs to another session. Reload the page.")
+    return tokens[0]
+
+
+async def find_session(visit: Visit) -> Session | None:
+    plane = visit.plane
+    token = session_token(visit)
+    if token is None:
+        return None
+    row = await plane.db.first(_LIVE_SESSION, {"token_hash": token_hash(plane.auth, token), "now": plane.now()})
+    if row is None:
+        return None
+    user = User(id=row.id, email=row.email, name=row.name)
+    return Session(authenticated=True, session_key=session_key(plane.auth, token), user=user)
+
+
+async def authenticate(route: Route, visit: Visit) -> Key | Session:
+    """A key outranks a cookie, and a bad key never falls back to one."""
+    headers = visit.request.headers
+    key, authorization = headers.get("x-api-key"), headers.get("authorization")
+    if key is None and route.credential == "bearer" and authorization and authorization[:7].lower() == "bearer ":
+        key, authorization = authorization[7:].strip(), None
+    found = await find_session(visit) if key is None else await find_key(visit.plane, key)
+    if authorization is not None:
+        raise unauthenticated("This route takes no Authorization header. Send a service key in x-api-key.")
+    if found is None:
+        raise unauthenticated()
+    if isinstance(found, Key) and route.credential == "cookie":
+        raise unauthenticated("This route is for people: sign in, and send no service key.")
+    return found
+
+
+async def identify(credential: Key | Session, visit: Visit, action: str) -> Call:
+    plane = visit.plane
+    if isinstance(credential, Key):
+        caller = Caller(principal_id=credential.principal_id, key_id=credential.id)
+    elif principal_id := await plane.drivers.iam.lookup_identity(plane.issuer, credential.user.id):
+        caller = Caller(principal_id=principal_id, account_id=credential.user.id)
+    else:
+        await audit.record(
+            plane,
+            action,
+            plane.installation,
+            audit.UNRESOLVED,
+            kind="authorization_denial",
+            outcome="denied",
+            request_id=visit.request_id,
+            reason_code="AUTHORIZATION_DENIED",
+        )
+        raise forbidden("This account has no IAM identity. Ask an administrator.")
+
+    call = Call(plane=plane, request=visit.request, request_id=visit.request_id, caller=caller, action=action)
+    scope = credential.namespace_id if isinstance(credential, Key) else None
+    if scope not in (None, visit.request.path_params.get("namespaceId")):
+        await call.deny(plane.installation, f"This service key works only under /namespaces/{scope}.")
+    return call

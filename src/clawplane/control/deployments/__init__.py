@@ -1,0 +1,1 @@
+"""Revisions, and bringing one into service safely."""

@@ -1,0 +1,158 @@
+"""Freezing a draft, or an earlier revision, into a new revision, and queueing its deployment."""
+
+from clawplane.contracts import AgentRef
+from clawplane.control.agents import records as agents
+from clawplane.control.agents import references
+from clawplane.control.configurations import service as configurations
+from clawplane.control.deployments import revisions
+from clawplane.control.deployments.delivery import deliverable
+from clawplane.control.errors import ApiError, conflict, not_implemented, unavailable
+from clawplane.control.http.call import Call
+from clawplane.control.iam.decisions import decide
+from clawplane.control.namespaces import service as namespaces
+from clawplane.control.secrets import uses
+from clawplane.control.work.items import Work, enqueue
+from clawplane.openclaw.config import ConfigError, with_platform_logging
+from clawplane.openclaw.models import harness_of
+from clawplane.schemas.agents import AgentSettings
+from clawplane.schemas.configurations import Configuration
+from clawplane.schemas.deployments import AgentRevision, DriverIdentity, Harness, RevisionContent, Rollback
+from clawplane.store import tables
+from clawplane.store.database import Row
+
+_MODES = {"openclaw": "embedded", "codex": "dedicated"}
+
+
+async def deploy(call: Call) -> AgentRevision:
+    """The present revision serves until the new one has passed its checks, and comes back if that fails to start."""
+    agent = await agents.get_writable(call)
+    call.check_version(agent.version)
+    settings = agents.settings_of(agents.stored_settings(agent))
+    await call.require("read", call.resource("configuration", agent.configuration_id))
+    await references.authorize_auth(call, settings.harness_auth)
+    configuration = await configurations.load(call, agent.configuration_id)
+    await namespaces.require_status(call, namespaces.READY)
+    version = settings.openclaw_version or await _present_version(call, agent)
+    return await _admit(call, agent, _freeze(call, settings, configuration, version))
+
+
+async def rollback(call: Call, body: Rollback) -> AgentRevision:
+    """Deploy an earlier revision again, as a new one. The draft is left as it is."""
+    agent = await agents.get_writable(call)
+    call.check_version(agent.version)
+    revision_id = body.revision_id
+    if revision_id is None:
+        earlier = await revisions.last_served(call.db, agent.id, other_than=agent.active_revision_id)
+        if earlier is None:
+            raise conflict("No earlier revision of this Agent has served, so there is none to go back to.")
+        revision_id = earlier.id
+    await call.require("read", call.resource("agent_revision", revision_id))
+    if body.restore_state:
+        await call.require("operate", call.resource("agent", agent.id))
+    content = revisions.content_of(await revisions.get(call, revision_id))
+    content = content.model_copy(update={"rollback_of": revision_id, "compute": _compute_identity(call)})
+    return await _admit(call, agent, content, restore_state=body.restore_state)
+
+
+async def _present_version(call: Call, agent: Row) -> str:
+    """A new release of Clawplane must not move an Agent to another OpenClaw unasked."""
+    served = await revisions.last_served(call.db, agent.id)
+    return (
+        revisions.content_of(served).harness.version if served else call.plane.drivers.compute.default_openclaw_version
+    )
+
+
+def _freeze(call: Call, settings: AgentSettings, configuration: Configuration, version: str) -> RevisionContent:
+    if settings.harness_auth is None:
+        raise conflict('harnessAuth is not set. Give the Agent a model key, or {"method": "runtime"} if it needs none.')
+    if any(plugin.enabled for plugin in (settings.plugins or {}).values()):
+        raise not_implemented("plugins needs a Plugin Driver, and this Installation has none. Clear the field.")
+    if settings.repository_bindings or (settings.repository_access and settings.repository_access.repositories):
+        raise unavailable("Repositories need a Repo Driver, and this Installation has none. Clear the field.")
+    try:
+        harness = harness_of(configuration.values)
+    except ConfigError as error:
+        raise ApiError(400, "INVALID_REQUEST", str(error)) from None
+    if _MODES[harness] != settings.execution_mode:
+        raise ApiError(400, "INVALID_REQUEST", f"executionMode must be {_MODES[harness]} for the {harness} Harness.")
+    try:
+        effective = with_platform_logging(configuration.values, call.plane.agent_log_level)
+    except ConfigError as error:
+        raise conflict(str(error)) from None
+    uses_secrets = configuration.secret_bindings or agents.key_secret(settings.harness_auth)
+    return RevisionContent(
+        backend_id=settings.backend_id,
+        configuration_id=configuration.id,
+        configuration_kind=configuration.kind,
+        configuration_generation=configuration.generation,
+        configuration=effective,
+        harness=Harness(id=harness, version=version, mode=settings.execution_mode),
+        compute=_compute_identity(call),
+        harness_auth=settings.harness_auth,
+        secret_driver_id=call.plane.drivers.secret.id if uses_secrets else None,
+        secret_bindings=configuration.secret_bindings,
+        plugin_approvers=settings.plugin_approvers,
+    )
+
+
+def _compute_identity(call: Call) -> DriverIdentity:
+    compute = call.plane.drivers.compute
+    return DriverIdentity(id=compute.id, implementation=compute.implementation)
+
+
+async def _admit(call: Call, agent: Row, content: RevisionContent, *, restore_state: bool = False) -> AgentRevision:
+    plane, revision_id = call.plane, call.plane.new_id("rev")
+    ref = await agents.as_ref(call.db, agent)
+    await _authorize_secrets(call, ref, content)
+    await namespaces.require_isolation(plane, call.namespace_id)
+    if references.service_account(content.harness_auth):
+        raise conflict("harnessAuth names a ServiceAccount, and delivering one needs a ServiceAccount Driver.")
+    plane.drivers.compute.validate_revision(revisions.as_revision(revision_id, agent.revision_count + 1, ref, content))
+    if not await plane.drivers.compute.has_runtime_credentials(ref):
+        await call.require("read", call.resource("agent", agent.id))
+        await call.require("operate", call.resource("agent", agent.id))
+        await plane.drivers.compute.provision_runtime_credentials(ref)
+
+    async with call.db.transaction():
+        await namespaces.require_status(call, namespaces.READY)
+        agent = await agents.get_writable(call, "edit")
+        call.check_version(agent.version)
+        number = agent.revision_count + 1
+        await call.db.execute(
+            tables.agents.update().filter_by(id=agent.id).values(revision_count=number, desired_runtime_state="running")
+        )
+        owner = {"namespace_id": call.namespace_id, "agent_id": agent.id}
+        row = await call.db.one(
+            tables.revisions.insert()
+            .values(id=revision_id, number=number, created_at=plane.now(), **owner)
+            .values(content=content.model_dump(mode="json"), restore_state=restore_state)
+            .returning(tables.revisions)
+        )
+        await uses.replace_uses(call, "revision_id", revision_id, revisions.secret_ids(content))
+        await enqueue(
+            call.db,
+            Work(
+                idempotency_key=f"agent_revision:{revision_id}:reconcile",
+                kind="agent_revision",
+                revision_id=revision_id,
+                actor_id=call.caller.principal_id,
+                **owner,
+            ),
+        )
+        await call.record(call.resource("agent", agent.id), revisionId=revision_id, rollbackOf=content.rollback_of)
+    return AgentRevision(id=row.id, revision=number, created_at=row.created_at, **owner, **dict(content))
+
+
+async def _authorize_secrets(call: Call, agent: AgentRef, content: RevisionContent) -> None:
+    """Both whoever deploys and the Agent itself must be allowed to use each Secret."""
+    needed = [call.resource("secret", secret_id) for secret_id in revisions.secret_ids(content)]
+    for secret in needed:
+        await call.require("operate", secret)
+    for secret in needed:
+        await deliverable(call.plane, call.namespace_id, secret.id, content)
+        ruling = await decide(call.plane, agent.service_principal_id, "operate", secret)
+        if not ruling.decision.allowed:
+            message = (
+                f"The Agent's principal {ruling.principal_id} lacks secret:operate on {secret.id}. Bind it a Role."
+            )
+            await call.deny(secret, message, ruling=ruling, code="AGENT_PRINCIPAL_NOT_AUTHORIZED")

@@ -1,0 +1,43 @@
+"""The worker's side of stopping and deleting an Agent."""
+
+from sqlalchemy import select
+
+from clawplane.control import rows
+from clawplane.control.deployments.workload import Workload
+from clawplane.control.iam.policy import forget_resources
+from clawplane.control.work import items
+from clawplane.control.work.job import Job
+from clawplane.store.tables import agents, revisions
+
+
+async def stop(job: Job) -> None:
+    workload = await Workload.of(job)
+    if workload.agent.status == "deleting":
+        return await job.succeed("SUPERSEDED_TARGET")
+    if workload.agent.desired_runtime_state == "running":
+        async with job.transaction():
+            # An earlier pass may have begun to stop the active revision, which the later deploy falls back on.
+            await items.enqueue(job.db, items.maintenance(job.claim.namespace_id, workload.ref.id))
+            return await job.succeed("SUPERSEDED_TARGET")
+    await job.require("operate", job.resource)
+    await workload.withdraw_candidate()
+    await job.effect(job.compute.stop_agent, workload.ref)
+    async with job.transaction():
+        await workload.point(active_revision_id=None)
+        await job.succeed("AGENT_STOPPED")
+
+
+async def delete(job: Job) -> None:
+    await job.require("delete", job.resource)
+    workload = await Workload.of(job)
+    agent_id = workload.ref.id
+    await job.effect(job.compute.delete_agent, workload.ref)
+    async with job.transaction():
+        await rows.find(job.db, agents, job.claim.namespace_id, agent_id, "delete")
+        own = await job.db.all(rows.locked(select(revisions.c.id).filter_by(agent_id=agent_id), "delete"))
+        removed = await forget_resources(
+            job.db, [agent_id, *(row.id for row in own)], workload.ref.service_principal_id
+        )
+        await job.succeed("AGENT_DELETED", removedAccessBindings=removed)
+        # Its revisions, principal and work rows go with it.
+        await job.db.execute(agents.delete().filter_by(id=agent_id))

@@ -1,0 +1,111 @@
+"""What a handler is given, and what it may give back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NoReturn, TypeVar
+
+from starlette.requests import Request
+
+from clawplane.contracts import Resource
+from clawplane.control.audit import service as audit
+from clawplane.control.audit.service import Ruling
+from clawplane.control.errors import ApiError, forbidden
+from clawplane.control.iam.decisions import decide, denial_message
+from clawplane.control.plane import Plane
+from clawplane.schemas.audit import AuditActor, EventKind
+from clawplane.schemas.iam import Action, ResourceKind
+from clawplane.store.database import Database
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    """Data with more to say. A handler that has nothing more returns the data alone."""
+
+    data: T
+    version: int | str | None = None
+    next_cursor: str | None = None
+    cookies: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    principal_id: str
+    account_id: str | None = None
+    key_id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """A request to a public route."""
+
+    plane: Plane
+    request: Request
+    request_id: str
+
+    @property
+    def db(self) -> Database:
+        return self.plane.db
+
+    def __getitem__(self, parameter: str) -> str:
+        return str(self.request.path_params[parameter])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call(Visit):
+    """A request from a known caller, who holds every permission that the route declares."""
+
+    caller: Caller
+    action: str
+    """The audit action."""
+    grants: list[Ruling] = field(default_factory=list)
+
+    @property
+    def namespace_id(self) -> str:
+        return self["namespaceId"]
+
+    def resource(self, kind: ResourceKind, resource_id: str) -> Resource:
+        return Resource(kind, resource_id, self.namespace_id)
+
+    async def may(self, action: Action, resource: Resource) -> bool:
+        return (await decide(self.plane, self.caller.principal_id, action, resource)).decision.allowed
+
+    async def require(self, action: Action, resource: Resource) -> None:
+        """Call this outside a transaction: a denial is recorded, and must not be rolled back."""
+        ruling = await decide(self.plane, self.caller.principal_id, action, resource)
+        if not ruling.decision.allowed:
+            await self.deny(resource, denial_message(ruling), ruling=ruling)
+        self.grants.append(ruling)
+
+    async def deny(
+        self, resource: Resource, message: str, *, ruling: Ruling | None = None, code: str = "AUTHORIZATION_DENIED"
+    ) -> NoReturn:
+        await self._record(resource, {}, kind="authorization_denial", outcome="denied", ruling=ruling, reason_code=code)
+        raise forbidden(message)
+
+    async def record(self, resource: Resource, *, kind: EventKind = "mutation", **details: Any) -> None:
+        """Audit this call, in the transaction of the change that it made."""
+        await self._record(resource, details, kind=kind, ruling=self.grants[0] if self.grants else None)
+
+    def check_version(self, version: int | str) -> None:
+        """Honour `If-Match`, if the caller sent it."""
+        wanted = self.request.headers.get("if-match")
+        if wanted is not None and not {"*", f'"{version}"'} & {tag.strip() for tag in wanted.split(",")}:
+            raise stale()
+
+    async def _record(self, resource: Resource, details: dict[str, Any], **event: Any) -> None:
+        caller = self.caller
+        actor = AuditActor(
+            principal_id=caller.principal_id,
+            issuer=self.plane.issuer if caller.account_id else f"occ:installation:{self.plane.installation_id}:keys",
+            subject=caller.account_id or caller.principal_id,
+        )
+        details = {**details, "actorServiceKeyId": caller.key_id}
+        await audit.record(
+            self.plane, self.action, resource, actor, request_id=self.request_id, details=details, **event
+        )
+
+
+def stale() -> ApiError:
+    return ApiError(412, "PRECONDITION_FAILED", "If-Match does not name the current ETag. Read the resource again.")

@@ -1,0 +1,71 @@
+"""The OpenAPI document, drawn from the route table."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Path, Query
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+
+from clawplane.control.http.route import ID_PATTERNS, PUBLIC, Route
+from clawplane.schemas.envelope import Failure, Success
+
+_SCHEMES = {
+    "serviceKey": {"type": "apiKey", "in": "header", "name": "x-api-key"},
+    "session": {"type": "apiKey", "in": "cookie", "name": "openclaw_occ.session_token"},
+    "bearerKey": {"type": "http", "scheme": "bearer"},
+}
+_ACCEPTED = {"any": ["serviceKey", "session"], "cookie": ["session"], "bearer": list(_SCHEMES)}
+
+
+def openapi_document(routes: Iterable[Route]) -> dict[str, Any]:
+    # FastAPI silences this warning about its own fields, but not for schemas that are built on first use.
+    with warnings.catch_warnings(action="ignore", category=UnsupportedFieldAttributeWarning):
+        document = get_openapi(title="Clawplane", version=version("clawplane"), routes=list(map(_described, routes)))
+    document["components"]["securitySchemes"] = _SCHEMES
+    return document
+
+
+def _described(route: Route) -> APIRoute:
+    """FastAPI describes the route, but does not serve it: its checks cannot be put in the contract's order."""
+
+    def endpoint() -> None: ...
+
+    endpoint.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+            for name, annotation in _inputs(route).items()
+        ]
+    )
+    return APIRoute(
+        route.path,
+        endpoint,
+        methods=[route.method],
+        operation_id=route.action,
+        summary=route.action,
+        description=inspect.getdoc(route.handler),
+        tags=[route.action.partition(".")[0]],
+        status_code=route.status,
+        response_model=Success[route.reply] if route.reply and route.enveloped else route.reply,  # type: ignore[name-defined]
+        responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        openapi_extra={
+            "security": [] if route.access == PUBLIC else [{scheme: []} for scheme in _ACCEPTED[route.credential]],
+            "x-permissions": [f"{need.kind}:{need.action}" for need in route.needs],
+        },
+    )
+
+
+def _inputs(route: Route) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        name: Annotated[str, Path(pattern=ID_PATTERNS[name].pattern) if name in ID_PATTERNS else Path(max_length=200)]
+        for name in route.parameters
+    }
+    if route.query:
+        found["query"] = Annotated[route.query, Query()]
+    if route.body:
+        found["body"] = route.body
+    return found

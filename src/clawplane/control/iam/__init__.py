@@ -1,0 +1,1 @@
+"""Asking for decisions, and managing the policy behind them."""

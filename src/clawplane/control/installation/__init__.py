@@ -1,0 +1,1 @@
+"""The Installation, and its bootstrap."""

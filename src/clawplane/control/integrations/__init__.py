@@ -1,0 +1,1 @@
+"""Routes whose Driver this Installation does not have."""

@@ -1,0 +1,9 @@
+from clawplane.control.http.route import EACH_ITEM, NAMESPACE, Route
+from clawplane.control.namespaces import service
+
+ROUTES = [
+    Route("POST", "/namespaces", service.create, "namespace:create", "namespaces.create", 201),
+    Route("GET", "/namespaces", service.list_all, EACH_ITEM, "namespaces.list"),
+    Route("GET", NAMESPACE, service.read, "namespace:read", "namespaces.read"),
+    Route("DELETE", NAMESPACE, service.delete, "namespace:delete", "namespaces.delete", 202),
+]

@@ -1,0 +1,132 @@
+"""Creating, reading and deleting Namespaces."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from clawplane.contracts import NamespaceRef, Resource, ResourceConflictError
+from clawplane.control import rows
+from clawplane.control.errors import conflict, not_found
+from clawplane.control.http.call import Call, Reply
+from clawplane.control.iam.policy import forget_resources
+from clawplane.control.plane import Plane
+from clawplane.control.work.items import Work, enqueue
+from clawplane.control.work.teardown import should_start_teardown, teardown_key
+from clawplane.schemas.envelope import NamedPageQuery
+from clawplane.schemas.namespaces import Namespace, NamespaceCreate, NamespaceStatus
+from clawplane.store.database import Database, Row
+from clawplane.store.tables import agents, configurations, namespaces, presets, secrets, service_accounts
+
+LIVE = namespaces.c.status != "deleted"
+READY: tuple[NamespaceStatus, ...] = ("ready",)
+OPEN: tuple[NamespaceStatus, ...] = ("provisioning", "ready")
+_ONE_ONLY = "Agents are not confined on this machine, so it can hold one Namespace only."
+
+
+def render(row: Row) -> Namespace:
+    return Namespace.model_validate(row, from_attributes=True)
+
+
+def as_ref(row: Row) -> NamespaceRef:
+    return NamespaceRef(id=row.id, name=row.name, existing_namespace=row.existing_namespace)
+
+
+def as_resource(namespace_id: str) -> Resource:
+    return Resource("namespace", namespace_id, namespace_id)
+
+
+async def get(db: Database, namespace_id: str, lock: rows.Lock | None = None) -> Row:
+    row = await db.first(rows.locked(select(namespaces).where(namespaces.c.id == namespace_id, LIVE), lock))
+    if row is None:
+        raise not_found(f"Namespace {namespace_id}")
+    return row
+
+
+async def require_status(call: Call, allowed: Collection[NamespaceStatus]) -> Row:
+    """Inside a transaction, this also keeps the Namespace from being deleted until the commit."""
+    row = await get(call.db, call.namespace_id, "keep")
+    if row.status not in allowed:
+        raise conflict(f"The Namespace is {row.status}, and must be ready for this.", "NAMESPACE_NOT_READY")
+    return row
+
+
+async def require_isolation(plane: Plane, namespace_id: str | None) -> None:
+    """Where nothing keeps tenants apart, only the oldest Namespace may exist or run Agents."""
+    if not plane.drivers.compute.isolates_namespaces:
+        oldest = await plane.db.scalar(select(namespaces.c.id).where(LIVE).order_by(namespaces.c.seq).limit(1))
+        if oldest not in (None, namespace_id):
+            raise ResourceConflictError(_ONE_ONLY)
+
+
+async def add(plane: Plane, wanted: NamespaceCreate, actor_id: str) -> Row:
+    now = plane.now()
+    row = await rows.add_named(
+        plane.db, namespaces, id=plane.new_id("ns"), status="provisioning", created_at=now, **dict(wanted)
+    )
+    for preset in plane.presets:
+        seed = {"name": preset.name, "template": preset.template.model_dump(mode="json"), "seeded": True}
+        await rows.add_named(plane.db, presets, id=plane.new_id("pre"), namespace_id=row.id, created_at=now, **seed)
+    key = f"namespace:{row.id}:ensure"
+    await enqueue(plane.db, Work(idempotency_key=key, kind="namespace_ensure", namespace_id=row.id, actor_id=actor_id))
+    return row
+
+
+async def create(call: Call, body: NamespaceCreate) -> Namespace:
+    """The Namespace starts `provisioning`. The name of a deleted Namespace stays taken."""
+    if body.existing_namespace:
+        await call.require("administer", call.plane.installation)
+        if not call.plane.drivers.compute.adopts_namespaces:
+            raise conflict("existingNamespace needs the Kubernetes Compute Driver.")
+    async with call.db.exclusive("new namespace"), call.db.transaction():
+        await require_isolation(call.plane, None)
+        row = await add(call.plane, body, call.caller.principal_id)
+        await call.record(as_resource(row.id))
+    return render(row)
+
+
+async def list_all(call: Call, query: NamedPageQuery) -> Reply[list[Namespace]]:
+    return await rows.page(call, namespaces, query, render, LIVE)
+
+
+async def read(call: Call) -> Namespace:
+    return render(await get(call.db, call.namespace_id))
+
+
+async def delete(call: Call) -> Namespace:
+    """The Namespace must be empty, but for seeded Presets that nobody has edited."""
+    namespace_id, resource = call.namespace_id, as_resource(call.namespace_id)
+    row = await get(call.db, namespace_id)
+    if not await should_start_teardown(call, resource):
+        return render(row)
+    seeded = [each.id for each in await call.db.all(presets.select().filter_by(namespace_id=namespace_id, seeded=True))]
+    for preset_id in seeded:
+        await call.require("delete", call.resource("preset", preset_id))
+
+    async with call.db.transaction():
+        await get(call.db, namespace_id, "delete")
+        await call.db.execute(presets.delete().where(presets.c.id.in_(seeded), presets.c.seeded))
+        await _require_empty(call.db, namespace_id)
+        row = await call.db.one(
+            namespaces.update().filter_by(id=namespace_id).values(status="deleting").returning(namespaces)
+        )
+        await enqueue(
+            call.db,
+            Work(
+                idempotency_key=teardown_key(resource),
+                kind="namespace_delete",
+                namespace_id=namespace_id,
+                actor_id=call.caller.principal_id,
+            ),
+        )
+        await call.record(resource, removedAccessBindings=await forget_resources(call.db, seeded))
+    return render(row)
+
+
+async def _require_empty(db: Database, namespace_id: str) -> None:
+    kinds, ids = [], []
+    for table in (agents, configurations, secrets, service_accounts, presets):
+        if first := await db.scalar(select(table.c.id).filter_by(namespace_id=namespace_id).limit(1)):
+            kinds.append(f"{rows.label(table)}s")
+            ids.append(first)
+    if kinds:
+        raise conflict(f"Delete its {', '.join(kinds)} first, such as {', '.join(ids[:3])}.", "NAMESPACE_NOT_EMPTY")

@@ -1,0 +1,95 @@
+"""Everything that the API and the worker depend on, in one record."""
+
+import asyncio
+import hmac
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from clawplane.contracts import ComputeDriver, ConfigurationDriver, IAMDriver, Resource, SecretDriver
+from clawplane.schemas.audit import AuditEvent
+from clawplane.schemas.presets import PresetCreate
+from clawplane.store.database import Database
+from clawplane.store.tables import audit_events
+
+AuditSink = Callable[[Database, AuditEvent], Awaitable[None]]
+CONCURRENT_LOG_READS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drivers:
+    iam: IAMDriver
+    configuration: ConfigurationDriver
+    secret: SecretDriver
+    compute: ComputeDriver
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuthSettings:
+    mode: Literal["development", "production"]
+    base_url: str
+    """A bare origin."""
+    secret: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if len(self.secret) < 32:
+            raise ValueError("The auth secret needs at least 32 characters.")
+
+    @property
+    def secure(self) -> bool:
+        return self.mode == "production" or self.base_url.startswith("https:")
+
+    def sign(self, purpose: str, *parts: str) -> bytes:
+        """A signature for one purpose is worth nothing for another."""
+        return hmac.digest(self.secret.encode(), "\0".join((purpose, *parts)).encode(), "sha256")
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def random_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4()}"
+
+
+async def store_event(db: Database, event: AuditEvent) -> None:
+    await db.execute(
+        audit_events.insert().values(
+            id=event.id,
+            namespace_id=event.namespace_id,
+            occurred_at=event.occurred_at,
+            event=event.model_dump(mode="json"),
+        )
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plane:
+    db: Database
+    installation_id: str
+    drivers: Drivers
+    auth: AuthSettings
+    now: Callable[[], datetime] = system_clock
+    new_id: Callable[[str], str] = random_id
+    audit_sink: AuditSink = store_event
+    """Called inside the change's transaction. If it raises, the change is not made."""
+    presets: Sequence[PresetCreate] = ()
+    """Seeded into each new Namespace."""
+    body_limit: int | None = None
+    """Replaces every route's own cap."""
+    agent_log_level: str = "info"
+    log_readers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CONCURRENT_LOG_READS))
+
+    def __post_init__(self) -> None:
+        if self.body_limit is not None and self.body_limit < 1:
+            raise ValueError("The body limit must be positive.")
+
+    @property
+    def installation(self) -> Resource:
+        return Resource("installation", self.installation_id)
+
+    @property
+    def issuer(self) -> str:
+        return f"occ:installation:{self.installation_id}:better-auth"

@@ -1,0 +1,1 @@
+"""A running Agent: its status, logs, workspace files and chat."""

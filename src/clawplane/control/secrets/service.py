@@ -1,0 +1,105 @@
+"""Secrets. The value goes to the Secret Driver and nowhere else."""
+
+from dataclasses import replace
+
+from clawplane.contracts import SecretRecord
+from clawplane.control import rows, storage
+from clawplane.control.http.call import Call, Reply
+from clawplane.control.iam.policy import forget_resources
+from clawplane.control.namespaces import service as namespaces
+from clawplane.control.secrets import uses
+from clawplane.schemas.envelope import NamedPageQuery
+from clawplane.schemas.secrets import Secret, SecretConsumers, SecretCreate, SecretRef, SecretUpdate
+from clawplane.store.database import Row
+from clawplane.store.tables import secrets
+
+
+def render(row: Row, consumers: SecretConsumers | None = None) -> Secret:
+    return Secret(
+        id=row.id,
+        namespace_id=row.namespace_id,
+        name=row.name,
+        ref=SecretRef(kind="secret", namespace_id=row.namespace_id, id=row.id),
+        allowed_hosts=row.allowed_hosts or None,
+        consumers=consumers,
+    )
+
+
+def as_record(row: Row) -> SecretRecord:
+    return SecretRecord(id=row.id, namespace_id=row.namespace_id, name=row.name, location=row.location)
+
+
+async def create(call: Call, body: SecretCreate) -> Reply[Secret]:
+    driver = call.plane.drivers.secret
+    await namespaces.require_status(call, namespaces.READY)
+    record = SecretRecord(id=call.plane.new_id("sec"), namespace_id=call.namespace_id, name=body.name)
+    async with storage.writing(
+        call.db,
+        driver,
+        write=lambda: driver.create(record, body.value),
+        undo=lambda location: driver.delete(replace(record, location=location)),
+    ) as location:
+        await namespaces.require_status(call, namespaces.READY)
+        row = await rows.add_named(
+            call.db,
+            secrets,
+            id=record.id,
+            namespace_id=record.namespace_id,
+            name=record.name,
+            driver_id=driver.id,
+            location=dict(location),
+            allowed_hosts=body.allowed_hosts or [],
+        )
+        await call.record(call.resource("secret", row.id))
+    return Reply(render(row), row.version)
+
+
+async def list_all(call: Call, query: NamedPageQuery) -> Reply[list[Secret]]:
+    await namespaces.get(call.db, call.namespace_id)
+    return await rows.page(call, secrets, query, render)
+
+
+async def read(call: Call) -> Reply[Secret]:
+    row = await rows.get(call, secrets, call["secretId"])
+    return Reply(render(row, await uses.consumers(call, row.id)), row.version)
+
+
+async def update(call: Call, body: SecretUpdate) -> Reply[Secret]:
+    """Nothing restarts: an Agent gets the new value the next time that it starts."""
+    driver = call.plane.drivers.secret
+    async with call.db.exclusive(call["secretId"]):
+        row = await _claim(call)
+        record = as_record(row)
+        before = "" if driver.joins_transaction else await driver.read(record)
+        hosts = row.allowed_hosts if body.allowed_hosts is None else body.allowed_hosts
+        async with storage.writing(
+            call.db,
+            driver,
+            write=lambda: driver.update(record, body.value),
+            undo=lambda _: driver.update(record, before),
+        ):
+            edit = secrets.update().filter_by(id=row.id).values(version=row.version + 1, allowed_hosts=hosts)
+            row = await call.db.one(edit.returning(secrets))
+            await call.record(call.resource("secret", row.id))
+    return Reply(render(row), row.version)
+
+
+async def delete(call: Call) -> None:
+    driver = call.plane.drivers.secret
+    async with call.db.exclusive(call["secretId"]):
+        row = await _claim(call)
+        async with storage.removing(call.db, driver, lambda: driver.delete(as_record(row))):
+            await rows.get(call, secrets, row.id, "delete")
+            await uses.release(call, row.id)
+            await call.db.execute(secrets.delete().filter_by(id=row.id))
+            removed = await forget_resources(call.db, [row.id])
+            await call.record(call.resource("secret", row.id), removedAccessBindings=removed)
+
+
+async def _claim(call: Call) -> Row:
+    """The Secret, checked for a change."""
+    row = await rows.get(call, secrets, call["secretId"])
+    await namespaces.require_status(call, namespaces.READY)
+    storage.check_owner(call.plane.drivers.secret, row)
+    call.check_version(row.version)
+    return row

@@ -1,0 +1,1 @@
+"""The work queue, and the worker that drains it."""

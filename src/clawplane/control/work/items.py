@@ -1,0 +1,86 @@
+"""Work items, and how a change adds one in its own transaction."""
+
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, func, literal, null, select
+from sqlalchemy.dialects.postgresql import insert
+
+from clawplane.store.database import Database, Row
+from clawplane.store.tables import agents, work
+
+Kind = Literal["namespace_ensure", "namespace_delete", "agent_revision", "agent_stop", "agent_delete", "maintenance"]
+
+CHANNEL = "occ_work"
+UNFINISHED = work.c.completed_at.is_(None)
+# Not now(), which stands still for the length of a transaction.
+NOW = func.clock_timestamp()
+
+_FRESH: dict[str, ColumnElement[Any]] = {
+    "state": literal("queued"),
+    "attempt_count": literal(0),
+    **dict.fromkeys(("available_at", "created_at", "phase_started_at"), NOW),
+}
+_AGAIN = _FRESH | dict.fromkeys(
+    ("checkpoint", "error", "reason_code", "reason", "attempted_at", "completed_at"), null()
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    idempotency_key: str
+    kind: Kind
+    namespace_id: str
+    agent_id: str | None = None
+    revision_id: str | None = None
+    actor_id: str | None = None
+
+
+async def enqueue(db: Database, item: Work) -> None:
+    """Add the item, or start it again if it has finished. If it is still under way, nothing changes."""
+    lane = item.agent_id or item.namespace_id
+    await db.execute(
+        insert(work)
+        .values(**asdict(item), lane=lane, **_FRESH)
+        .on_conflict_do_update(
+            index_elements=[work.c.idempotency_key], set_=_AGAIN | {"actor_id": item.actor_id}, where=~UNFINISHED
+        )
+    )
+    await db.execute(select(func.pg_notify(CHANNEL, "")))
+
+
+async def find(db: Database, key: str) -> Row | None:
+    return await db.first(work.select().filter_by(idempotency_key=key))
+
+
+def maintenance(namespace_id: str, agent_id: str) -> Work:
+    key = f"agent:{agent_id}:maintenance"
+    return Work(idempotency_key=key, kind="maintenance", namespace_id=namespace_id, agent_id=agent_id)
+
+
+async def enqueue_all_maintenance(db: Database, unless_done_within: timedelta) -> None:
+    """Each Agent has one maintenance row, which is used again, so the table does not grow with time."""
+    columns = {
+        "idempotency_key": "agent:" + agents.c.id + ":maintenance",
+        "kind": literal("maintenance"),
+        "lane": agents.c.id.label("lane"),
+        "namespace_id": agents.c.namespace_id,
+        "agent_id": agents.c.id,
+        **_FRESH,
+    }
+    with_workload = agents.c.active_revision_id.is_not(None) | agents.c.candidate_revision_id.is_not(None)
+    # An Agent whose row is being deleted is locked, and needs nothing more.
+    due = select(*columns.values()).where(with_workload).order_by(agents.c.seq)
+    await db.execute(
+        insert(work)
+        .from_select(list(columns), due.with_for_update(read=True, key_share=True, skip_locked=True))
+        .on_conflict_do_update(
+            index_elements=[work.c.idempotency_key], set_=_AGAIN, where=work.c.completed_at < NOW - unless_done_within
+        )
+    )
+
+
+async def restart_deadlines(db: Database) -> None:
+    """For a sole worker that was switched off: the time that it was away is no fault of the work."""
+    await db.execute(work.update().where(UNFINISHED).values(phase_started_at=NOW))

@@ -1,0 +1,1 @@
+"""Wires the control plane's features into its two processes, the API and the worker."""

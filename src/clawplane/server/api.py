@@ -1,0 +1,103 @@
+"""The API application, and serving it."""
+
+import asyncio
+import json
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
+from itertools import groupby
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.responses import Response
+from starlette.routing import Route as Path
+
+from clawplane.control.agents import routes as agents
+from clawplane.control.auth import routes as auth
+from clawplane.control.configurations import routes as configurations
+from clawplane.control.deployments import routes as deployments
+from clawplane.control.http.call import Visit
+from clawplane.control.http.openapi import openapi_document
+from clawplane.control.http.pipeline import Endpoint
+from clawplane.control.http.replies import JSON
+from clawplane.control.http.route import PUBLIC, Route
+from clawplane.control.iam import routes as iam
+from clawplane.control.installation import routes as installation
+from clawplane.control.integrations import routes as integrations
+from clawplane.control.namespaces import routes as namespaces
+from clawplane.control.plane import Plane
+from clawplane.control.presets import routes as presets
+from clawplane.control.runtime import routes as runtime
+from clawplane.control.secrets import routes as secrets
+from clawplane.control.service_accounts import routes as service_accounts
+
+
+async def describe_api(visit: Visit) -> Response:
+    """This document."""
+    return Response(await asyncio.to_thread(_openapi_json), media_type=JSON)
+
+
+@cache
+def _openapi_json() -> str:
+    return json.dumps(openapi_document(ROUTES))
+
+
+ROUTES = [
+    *installation.ROUTES,
+    *auth.ROUTES,
+    *namespaces.ROUTES,
+    *agents.ROUTES,
+    *deployments.ROUTES,
+    *runtime.ROUTES,
+    *configurations.ROUTES,
+    *secrets.ROUTES,
+    *presets.ROUTES,
+    *service_accounts.ROUTES,
+    *iam.ROUTES,
+    *integrations.ROUTES,
+    Route("GET", "/openapi.json", describe_api, PUBLIC, "installation.openapi", enveloped=False),
+]
+
+
+def create_app(plane: Plane) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    for path, routes in groupby(sorted(ROUTES, key=_match_order), key=lambda route: route.path):
+        app.router.routes.append(Path(path, Endpoint(plane, {route.method: route for route in routes})))
+    app.router.default = Endpoint(plane, {})
+    return app
+
+
+def _match_order(route: Route) -> tuple[bool, list[tuple[bool, str]]]:
+    """Paths are tried in turn: a Namespace's first, as the busiest, and a literal segment before a parameter."""
+    return not route.path.startswith("/namespaces"), [(each.startswith("{"), each) for each in route.path.split("/")]
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are for whoever owns the process."""
+        yield
+
+
+@asynccontextmanager
+async def serving(app: FastAPI, listener: socket.socket, *, grace_seconds: int = 3) -> AsyncIterator[None]:
+    """Serve for the length of the block, then give the requests in flight a moment to finish."""
+    server = _Server(
+        uvicorn.Config(
+            app,
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=grace_seconds,
+        )
+    )
+    running = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await running

@@ -1,0 +1,32 @@
+"""The worker, with the handler for each kind of work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from clawplane.control.deployments import teardown
+from clawplane.control.deployments import work as deployments
+from clawplane.control.namespaces import work as namespaces
+from clawplane.control.plane import Plane
+from clawplane.control.work.items import Kind
+from clawplane.control.work.job import Handler
+from clawplane.control.work.worker import Worker, WorkerSettings
+
+HANDLERS: dict[Kind, Handler] = {
+    "namespace_ensure": Handler(namespaces.ensure, undo=namespaces.mark_failed),
+    "namespace_delete": Handler(namespaces.tear_down),
+    "agent_revision": Handler(deployments.deploy, undo=deployments.undo_deploy),
+    "agent_stop": Handler(teardown.stop),
+    "agent_delete": Handler(teardown.delete),
+    "maintenance": Handler(deployments.maintain),
+}
+
+
+@asynccontextmanager
+async def working(plane: Plane, settings: WorkerSettings) -> AsyncIterator[None]:
+    running = asyncio.create_task(Worker(plane, HANDLERS, settings).run())
+    try:
+        yield
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
