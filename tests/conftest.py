@@ -8,6 +8,8 @@ from tests.support.network import fence
 
 FENCED = fence()
 
+pytest_plugins = ["tests.support.postgres", "tests.support.plane"]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 

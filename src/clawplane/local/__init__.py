@@ -1,0 +1,1 @@
+"""`clawplane up`: the whole control plane, and its PostgreSQL, on one machine."""

@@ -1,0 +1,2 @@
+class StartError(Exception):
+    """Why `up` cannot run, and what to do about it."""

@@ -1,0 +1,72 @@
+"""The local Installation's database and Drivers."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import psycopg
+from sqlalchemy.exc import DBAPIError
+
+from clawplane.contracts import ComputeDriver, ConfigurationDriver
+from clawplane.control.installation.bootstrap import installation_id
+from clawplane.control.plane import AuthSettings, Drivers, Plane, random_id
+from clawplane.drivers.configuration.filesystem import FilesystemConfigurations
+from clawplane.drivers.configuration.postgres import PostgresConfigurations
+from clawplane.drivers.iam.native import NativeIAM
+from clawplane.drivers.secret.postgres import PostgresSecrets
+from clawplane.local.directory import DataDirectory, generated
+from clawplane.local.errors import StartError
+from clawplane.local.postgres import private_postgres
+from clawplane.store.database import Database
+from clawplane.store.migrate import MigrationError, migrate
+
+
+@asynccontextmanager
+async def migrated_database(url: str | None, programs: Path, directory: DataDirectory) -> AsyncIterator[Database]:
+    """The database at `url`, or else the private one."""
+    async with AsyncExitStack() as stack:
+        db = Database(url or await stack.enter_async_context(private_postgres(programs, directory.postgres)))
+        stack.push_async_callback(db.close)
+        try:
+            await asyncio.to_thread(migrate, db.conninfo)
+        except MigrationError as error:
+            raise StartError(str(error)) from None
+        except (DBAPIError, psycopg.Error) as error:
+            reason = str(getattr(error, "orig", error)).partition("\n")[0]  # libpq never quotes the password
+            raise StartError(f"{'OCC_DATABASE_URL' if url else 'The database'} cannot be used: {reason}") from None
+        # Two data directories on one database would each run a copy of every Agent.
+        async with await psycopg.AsyncConnection.connect(db.conninfo, autocommit=True) as holder:
+            locked = await holder.execute("SELECT pg_try_advisory_lock(hashtextextended('up', 0))")
+            if await locked.fetchone() != (True,):
+                raise StartError("Another `clawplane up` is using the database that OCC_DATABASE_URL names.")
+            yield db
+
+
+async def local_plane(
+    db: Database, directory: DataDirectory, compute: ComputeDriver, auth: AuthSettings, environment: Mapping[str, str]
+) -> Plane:
+    existing = await installation_id(db)
+    key_was_there = directory.secret_key.exists()
+    secrets = PostgresSecrets(db, generated(directory.secret_key))
+    if not await secrets.opens_every_value():
+        if not key_was_there:
+            directory.secret_key.unlink()
+        raise StartError(f"The database's Secrets were sealed with another key. Restore {directory.secret_key}.")
+    drivers = Drivers(
+        iam=NativeIAM(db, id="native-iam"),
+        configuration=_configurations(db, environment),
+        secret=secrets,
+        compute=compute,
+    )
+    return Plane(db=db, installation_id=existing or random_id("ins"), drivers=drivers, auth=auth)
+
+
+def configuration_root(environment: Mapping[str, str]) -> Path | None:
+    root = environment.get("OCC_DEVELOPMENT_CONFIGURATION_ROOT")
+    return Path(root).resolve() if root else None
+
+
+def _configurations(db: Database, environment: Mapping[str, str]) -> ConfigurationDriver:
+    root = configuration_root(environment)
+    return FilesystemConfigurations(root) if root else PostgresConfigurations(db)

@@ -1,0 +1,134 @@
+"""A Compute Driver that runs nothing, and can be made slow, flaky or broken at any step."""
+
+import inspect
+from collections import defaultdict
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+from clawplane.contracts import ComputeDriver, GatewayEndpoint, LogChunk, NotReadyError, RawLine, Workload
+from clawplane.schemas.logs import LogStream
+from clawplane.schemas.runtime import Check, Container, LogSource, Pod, SourcePod
+from tests.support.fake_gateway import TOKEN
+
+
+class FakeCompute(ComputeDriver):
+    id = "compute-fake"
+    implementation = "tests/fake"
+    default_openclaw_version = "2026.9.6"
+
+    def __init__(self, gateway, db):
+        self._gateway, self._db = gateway, db
+        self.serving = {}
+        """Agent ID to the Revision that serves."""
+        self.starting = {}
+        """Agent ID to the Revision that has displaced its predecessor and is not ready yet."""
+        self.calls = []
+        """(step, the revision's number or the Agent's or Namespace's name), in order."""
+        self.launches = {}
+        """Revision ID to its latest Launch."""
+        self.kept = {}
+        """Agent ID to the revisions that the latest retirement kept."""
+        self.logs = defaultdict(list)
+        """Revision ID to lines of output."""
+        self.before = {}
+        """Step to a function of its first argument, which may be async, and may raise or block."""
+
+    def fail(self, step, error, *, times=None, number=None):
+        """Raise `error` from `step`: always, or `times` times; for every revision, or the one with `number`."""
+        left = [times]
+
+        def fault(subject):
+            if number in (None, getattr(subject, "number", None)) and left[0] != 0:
+                left[0] = left[0] and left[0] - 1
+                raise error
+
+        self.before[step] = fault
+
+    async def _step(self, step, subject):
+        assert not self._db.in_transaction, f"{step} was called inside a transaction"
+        self.calls.append((step, getattr(subject, "number", None) or subject.name))
+        if (hook := self.before.get(step)) and inspect.isawaitable(result := hook(subject)):
+            await result
+
+    def validate_revision(self, revision):
+        if hook := self.before.get("validate_revision"):
+            hook(revision)
+
+    async def ensure_namespace(self, namespace):
+        await self._step("ensure_namespace", namespace)
+
+    async def delete_namespace(self, namespace):
+        await self._step("delete_namespace", namespace)
+
+    async def prepare_revision(self, revision, launch):
+        self.launches[revision.id] = launch
+        await self._step("prepare_revision", revision)
+
+    async def activate_revision(self, revision, launch):
+        agent_id = revision.agent.id
+        self.launches[revision.id] = launch
+        if self.serving.get(agent_id) != revision:
+            self.serving.pop(agent_id, None)
+            self.starting[agent_id] = revision
+        for name, text in launch.workspace_files.items():
+            self._gateway.files[agent_id].setdefault(name, text)
+        await self._step("activate_revision", revision)
+        self.serving[agent_id] = self.starting.pop(agent_id, revision)
+
+    async def deactivate_revision(self, revision):
+        await self._step("deactivate_revision", revision)
+        for workloads in self.serving, self.starting:
+            if workloads.get(revision.agent.id) == revision:
+                del workloads[revision.agent.id]
+
+    async def retire_revisions(self, agent, keep):
+        await self._step("retire_revisions", agent)
+        self.kept[agent.id] = keep
+
+    async def stop_agent(self, agent):
+        await self._step("stop_agent", agent)
+        self.serving.pop(agent.id, None)
+
+    async def delete_agent(self, agent):
+        await self._step("delete_agent", agent)
+        for held in self.serving, self.starting, self._gateway.files:
+            held.pop(agent.id, None)
+
+    @asynccontextmanager
+    async def gateway(self, revision):
+        if self.serving.get(revision.agent.id) != revision:
+            raise NotReadyError("The gateway is not serving.")
+        yield GatewayEndpoint(url=f"{self._gateway.url}/{revision.agent.id}", token=TOKEN)
+
+    async def describe_runtime(self, revision):
+        ready = self.serving.get(revision.agent.id) == revision
+        pods = [_pod(revision, ready)] if ready or self.starting.get(revision.agent.id) == revision else []
+        readable = [SourcePod(name=pod.name, uid=pod.uid, container="gateway", restart_count=0) for pod in pods]
+        source = LogSource(id="gateway", kind="container", pods=readable, available=True, retention="Kept in memory.")
+        return Workload(pods=pods, sources=[source])
+
+    async def read_logs(self, revision, request):
+        await self._step("read_logs", revision)
+        lines = self.logs[revision.id]
+        start = max(0, len(lines) - request.tail_lines) if request.position is None else int(request.position)
+        chosen = [RawLine(datetime.now(UTC), text) for text in lines[start : start + request.tail_lines]]
+        return LogChunk(stream=LogStream(source="gateway"), lines=chosen, position=str(start + len(chosen)))
+
+    async def diagnose(self, revision):
+        state = "succeeded" if self.serving.get(revision.agent.id) == revision else "failed"
+        return [Check(component="gateway", check="ready", state=state, checked_at=datetime.now(UTC))]
+
+
+def _pod(revision, ready):
+    now = datetime.now(UTC)
+    container = Container(
+        name="gateway",
+        state="running",
+        reason=None,
+        ready=ready,
+        restart_count=0,
+        started_at=now,
+        last_termination=None,
+    )
+    identity = {"role": "gateway", "cluster": "control", "name": f"gateway-{revision.number}", "uid": revision.id}
+    return Pod(**identity, phase="Running", ready=ready, created_at=now, containers=[container], events=[])
