@@ -35,6 +35,7 @@ class ModelServer:
         self.requests = []
         self._failure = None
         self._command = None
+        self._outputs_awaited = None
         self._released = threading.Event()
         self._released.set()
 
@@ -70,7 +71,7 @@ class ModelServer:
 
     @contextmanager
     def running(self, command):
-        """Each turn has the agent run `command` with its exec tool, and then replies with the output."""
+        """Each turn has the agent run `command` with its exec tool, and replies with the output. One at a time."""
         self._command = command
         try:
             yield
@@ -88,10 +89,13 @@ class ModelServer:
         self._released.wait()
         if self._command is None or not body.get("tools"):
             return 200, api.content_type, api.stream(body["model"], text=self.reply)
-        call_id = f"call{abs(hash(self._command))}"
-        if (output := api.tool_output(body, call_id)) is not None:
-            return 200, api.content_type, api.stream(body["model"], text=output)
-        return 200, api.content_type, api.stream(body["model"], call=(call_id, {"command": self._command}))
+        outputs = api.tool_outputs(body)
+        if len(outputs) == self._outputs_awaited:
+            self._outputs_awaited = None
+            return 200, api.content_type, api.stream(body["model"], text=outputs[-1])
+        self._outputs_awaited = len(outputs) + 1
+        call = f"call_{len(self.requests)}", {"command": self._command}
+        return 200, api.content_type, api.stream(body["model"], call=call)
 
     def _refusal(self, key, model):
         if self.keys is not None and key not in self.keys:

@@ -23,8 +23,8 @@ class ChatCompletions:
         kind = code if code == "insufficient_quota" else "invalid_request_error" if status < 500 else "server_error"
         return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
-    def tool_output(self, body, call_id):
-        return next((_plain(m["content"]) for m in body["messages"] if m.get("tool_call_id") == call_id), None)
+    def tool_outputs(self, body):
+        return [_plain(message["content"]) for message in body["messages"] if message["role"] == "tool"]
 
     def stream(self, model, text=None, call=None):
         if call:
@@ -41,9 +41,8 @@ class ChatCompletions:
 
 
 class Responses(ChatCompletions):
-    def tool_output(self, body, call_id):
-        outputs = (item for item in body["input"] if item.get("type") == "function_call_output")
-        return next((_plain(item["output"]) for item in outputs if item["call_id"] == call_id), None)
+    def tool_outputs(self, body):
+        return [_plain(item["output"]) for item in body["input"] if item.get("type") == "function_call_output"]
 
     def stream(self, model, text=None, call=None):
         if call:
@@ -80,9 +79,9 @@ class Messages:
         message = "invalid x-api-key" if status == 401 else "The provider's own words."
         return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": message}}
 
-    def tool_output(self, body, call_id):
+    def tool_outputs(self, body):
         blocks = (block for m in body["messages"] if isinstance(m["content"], list) for block in m["content"])
-        return next((_plain(block["content"]) for block in blocks if block.get("tool_use_id") == call_id), None)
+        return [_plain(block["content"]) for block in blocks if block["type"] == "tool_result"]
 
     def stream(self, model, text=None, call=None):
         if call:
@@ -109,8 +108,8 @@ class OllamaChat:
     def error(self, status, code, key):
         return {"error": "unauthorized" if status == 401 else "The provider's own words."}
 
-    def tool_output(self, body, call_id):
-        return next((m["content"] for m in reversed(body["messages"]) if m["role"] == "tool"), None)
+    def tool_outputs(self, body):
+        return [message["content"] for message in body["messages"] if message["role"] == "tool"]
 
     def stream(self, model, text=None, call=None):
         calls = {"tool_calls": [{"function": {"name": "exec", "arguments": call[1]}}]} if call else {}

@@ -21,7 +21,7 @@ STATE_FOLDER = ".openclaw"
 _MAX_CAUSE_LENGTH = 300
 _SHORTEST_SECRET = 6  # taking out anything shorter would mangle ordinary words
 _INVALID_CONFIG = re.compile(r"invalid config|config (is )?invalid", re.IGNORECASE)
-_NEWER_STATE = re.compile(r"newer schema|schema version|newer (version of )?OpenClaw|older than", re.IGNORECASE)
+_NEWER_STATE = re.compile(r"newer than this build|newer schema version", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,8 +109,12 @@ async def test_a_secret_cannot_take_the_place_of_a_platform_variable(new_driver)
     assert await agent.chat("echo $OPENCLAW_CONFIG_PATH") == "/etc/openclaw/openclaw.json"
 
 
-async def test_a_hidden_path_under_a_system_folder_is_covered(new_driver):
-    hidden = next(path for path in Path("/usr/share").iterdir() if not path.is_symlink() and any(path.glob("*")))
+@pytest.fixture
+def hidden():
+    return next(path for path in Path("/usr/share").iterdir() if not path.is_symlink() and any(path.glob("*")))
+
+
+async def test_a_hidden_path_under_a_system_folder_is_covered(new_driver, hidden):
     agent = Agent(await new_driver(hidden=[hidden]), {}, Launch())
     await agent.deploy()
     assert await agent.chat(f"ls -A {hidden} && echo listed") == "listed"

@@ -1,6 +1,5 @@
 """compute-local on real OpenClaw. Starts are dear, so each Agent here also tries a different kind of provider."""
 
-import os
 from pathlib import Path
 
 import psutil
@@ -22,6 +21,10 @@ pytestmark = pytest.mark.openclaw
 def built_in(model, **provider):
     defaults = {"model": {"primary": model}, "models": {model: {"agentRuntime": {"id": "openclaw"}}}}
     return {"agents": {"defaults": defaults}, "models": {"providers": {model.partition("/")[0]: provider}}}
+
+
+def files_in(folder):
+    return [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
 
 
 @pytest.fixture(scope="class")
@@ -108,7 +111,7 @@ class TestConfinement:
         async with driver.gateway(agent.active) as endpoint:
             secrets = [endpoint.token, KEY, "a-bound-value"]
         seen = [repr(child.as_dict(["cmdline", "environ"])).encode() for child in psutil.Process().children(True)]
-        seen += [Path(folder, name).read_bytes() for folder, _, names in os.walk(data) for name in names]
+        seen += files_in(data)
         assert not [secret for secret in secrets if any(secret.encode() in content for content in seen)]
 
 

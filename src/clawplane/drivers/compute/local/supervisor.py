@@ -191,13 +191,15 @@ class Supervisor:
 
     async def _watch(self, listener: Listener) -> None:
         """Return when the gateway has exited or hung."""
-        misses = 0
-        while misses < _HEALTH_CHECKS:
+        misses, interval = 0, self._limits.hung_seconds / _HEALTH_CHECKS
+        while misses < _HEALTH_CHECKS:  # counted, not timed, so that a laptop's sleep is not taken for a hang
+            misses += 1
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._limits.hung_seconds / _HEALTH_CHECKS):
+                async with asyncio.timeout(interval):
+                    if await listener.passes("healthz"):
+                        misses = 0
                     await listener.process.wait()
                     return
-            misses = 0 if await listener.passes("healthz") else misses + 1
         self.status.event("Warning", "Unhealthy", "The gateway has stopped answering.")
 
     async def _drain(self, listener: Listener) -> None:
