@@ -4,10 +4,13 @@ import re
 import shlex
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from clawplane.cli.main import main
+from clawplane.client.discovery import announce
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,10 @@ class Cli:
     def __init__(self, capsys, monkeypatch):
         self._capsys, self._monkeypatch = capsys, monkeypatch
 
-    def attempt(self, line, stdin=""):
+    def attempt(self, line, stdin="", terminal=False):
         text = stdin if isinstance(stdin, str) else json.dumps(stdin)
         self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        sys.stdin.isatty = lambda: terminal
         self._capsys.readouterr()
         return Result(main(shlex.split(line)), *self._capsys.readouterr())
 
@@ -58,4 +62,21 @@ def bare_cli(capsys, monkeypatch, tmp_path):
     """On a machine where nothing runs."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
-    return Cli(capsys, monkeypatch)
+    with capture_logs():  # or the server's log, from the same process, lands in the command's output
+        yield Cli(capsys, monkeypatch)
+
+
+@pytest.fixture
+def cli(bare_cli, live_plane):
+    """On a machine where `up` runs."""
+    with announce(live_plane.url, live_plane.key_file):
+        yield bare_cli
+
+
+@pytest.fixture
+def helper(cli, monkeypatch):
+    """An Agent named `helper` that is serving, as `agent get` shows it."""
+    monkeypatch.setenv("ACME_KEY", "hunter2")
+    Path("helper.yaml").write_text("name: helper\nmodel: {id: acme/large, key: {env: ACME_KEY}}\n")
+    cli("apply -f helper.yaml --wait")
+    return cli.json("agent get helper")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clawplane.client.agent_schema import AgentDocument, Files, KeySource, Model, check, complaint
+from clawplane.client.agent_schema import AgentDocument, Files, KeySource, Model, ModelKeySource, check, complaint
 from clawplane.client.errors import InputError
 from clawplane.documents import DocumentError, Parsed, read_documents, read_text, source_name
 from clawplane.schemas.base import Document
@@ -109,7 +109,9 @@ class _Sources:
             raise self._fault(path, f"comes from {origin}, which must be text")
         if len(value.encode()) > MAX_SECRET_BYTES:
             raise self._fault(path, f"comes from {origin}, which must be at most {MAX_SECRET_BYTES} bytes")
-        if path == ("model", "key") and not value.isprintable():
+        if not isinstance(source, ModelKeySource):
+            return KeyValue(value)
+        if not value.isprintable():
             raise self._fault(path, f"comes from {origin}, which must hold the key alone, on one line")
         return KeyValue(value, tuple(sorted(source.hosts)))
 

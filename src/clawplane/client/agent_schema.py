@@ -33,16 +33,23 @@ class KeySource(Schema):
     env: Text | None = None
     file: Text | None = None
     secret: Text | None = None
-    hosts: AllowedHosts = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
     def _names_one_source(cls, value: Any) -> Any:
         if not isinstance(value, dict) or sum(value.get(source) is not None for source in _SOURCES) != 1:
             raise ValueError(_LITERAL)
-        if value.get("secret") and value.get("hosts"):
-            raise ValueError("cannot have both secret and hosts; set allowedHosts on the Secret itself")
         return value
+
+
+class ModelKeySource(KeySource):
+    hosts: AllowedHosts = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _hosts_are_ours_to_set(self) -> Self:
+        if self.secret and self.hosts:
+            raise ValueError("cannot have both secret and hosts; set allowedHosts on the Secret itself")
+        return self
 
 
 class Price(Schema):
@@ -56,7 +63,7 @@ class Model(Schema):
     id: Annotated[str, AfterValidator(_provider_and_model)]
     base_url: Text | None = None
     api: Text | None = None
-    key: KeySource | None = None
+    key: ModelKeySource | None = None
     price: Price | None = None
     context_window: Tokens | None = None
     max_tokens: Tokens | None = None
@@ -130,7 +137,7 @@ class AgentDocument(Schema):
         return self
 
 
-_FIELDS_UNDER: dict[str | int, type[Schema]] = {"model": Model, "price": Price}
+_FIELDS_UNDER: dict[str | int, type[Schema]] = {"model": Model, "key": ModelKeySource, "price": Price}
 
 
 def check(document: Parsed) -> AgentDocument:
@@ -150,8 +157,8 @@ def complaint(document: Parsed, problem: Problem) -> InputError:
 
 def _suggestion(problem: Problem) -> str:
     *parents, name = problem.path
-    schema = AgentDocument if not parents else KeySource if parents[0] == "env" else _FIELDS_UNDER.get(parents[-1])
-    known = [str(field.alias) for field in (schema or KeySource).model_fields.values() if field.alias != "budget"]
+    schema = AgentDocument if not parents else KeySource if parents[0] == "env" else _FIELDS_UNDER[parents[-1]]
+    known = [str(field.alias) for field in schema.model_fields.values() if field.alias != "budget"]
     for match in get_close_matches(str(name).lower(), known, n=1):
         return f"; did you mean {match}?"
     return f"; use one of {', '.join(known)}"
