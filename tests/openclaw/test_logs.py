@@ -29,6 +29,11 @@ def test_replies_and_unknown_json_are_withheld_in_runs():
     ]
 
 
+def test_a_failed_tool_s_arguments_are_left_out():
+    [line] = records({"level": "error", "message": '[tools] write failed: EROFS raw_params={"content":"Private"}'})
+    assert line.message == "[tools] write failed: EROFS"
+
+
 def test_a_long_message_is_cut_at_a_character():
     [line] = records("€" * 5000)
     assert (line.message, line.truncated) == ("€" * 2730, True)

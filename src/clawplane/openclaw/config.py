@@ -70,7 +70,9 @@ _QUIET: Document = {
     "plugins": {"entries": {"memory-core": {"config": {"dreaming": {"enabled": False}}}}},
 }
 
-_RESERVED_VARIABLE = re.compile(r"HOME|PATH|TMPDIR|BASH_ENV|ENV|NODE_(OPTIONS|PATH)|(OPENCLAW|OTEL|XDG|LD|DYLD)_.*")
+_RESERVED_VARIABLE = re.compile(
+    r"HOME|PATH|TMPDIR|BASH_ENV|ENV|NODE_(OPTIONS|PATH|COMPILE_CACHE)|(OPENCLAW|OTEL|XDG|LD|DYLD)_.*"
+)
 
 
 def with_platform_logging(values: Document, level: str) -> Document:

@@ -1,5 +1,6 @@
 """Checks a model credential with one tiny streaming completion, sent where OpenClaw would send its own."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -53,6 +54,8 @@ async def check_credential(
     try:
         for body in probe.bodies:
             status, content = await _send(probe, body, egress, seconds)
+            if b"output limit was reached" in content:  # a reasoning model spent the tokens on thought
+                return
             if status not in (400, 422):
                 break
     except EgressRefusedError as error:
@@ -69,8 +72,8 @@ async def check_credential(
         ) from None
     except (aiohttp.ClientError, OSError, ValueError):
         raise CredentialError(f"{provider} cannot be reached. Check its baseUrl, and that it is running.") from None
-    if error_ := _verdict(provider, shorten(probe.model.id), status, content):
-        raise error_
+    if refusal := _verdict(provider, shorten(probe.model.id), status, content):
+        raise refusal
 
 
 def probe_for(values: Document, environment: Mapping[str, str]) -> Probe | None:
@@ -141,7 +144,10 @@ def _request(api: str | None, base: str, key: str) -> tuple[str, dict[str, str],
 async def _send(probe: Probe, body: Document, egress: EgressPolicy, seconds: float) -> tuple[int, bytes]:
     timeout = aiohttp.ClientTimeout(total=seconds)
     async with egress.request("POST", probe.url, json=body, headers=probe.headers, timeout=timeout) as response:
-        return response.status, await response.content.read(_MAX_ERROR_BYTES)
+        try:  # of a good reply, one byte shows whether it is a web page
+            return response.status, await response.content.readexactly(1 if response.ok else _MAX_ERROR_BYTES)
+        except asyncio.IncompleteReadError as short:
+            return response.status, short.partial
 
 
 def _verdict(provider: str, model: str, status: int, content: bytes) -> CredentialError | None:
@@ -155,7 +161,7 @@ def _verdict(provider: str, model: str, status: int, content: bytes) -> Credenti
         return CredentialError(
             f"{provider} reports that the account is out of credit (HTTP {status}). Check its billing."
         )
-    if status == 429 or (status == 200 and not content.lstrip().startswith(b"<")):
+    if status == 429 or (status == 200 and content != b"<"):
         return None
     if status >= 500:
         return CredentialError(f"{provider} is failing (HTTP {status}), so the key is unchecked. Deploy again later.")

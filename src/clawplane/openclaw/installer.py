@@ -23,6 +23,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from clawplane.files import write_private
 
 DEFAULT_OPENCLAW_VERSION = "2026.9.6"
+ENTRY_POINT = "node_modules/openclaw/openclaw.mjs"
 
 _PROGRAMS = ("postgresql 18.*", "nodejs >=24.16,<25", *(["bubblewrap >=0.11"] if sys.platform == "linux" else []))
 _MARKER = ".installed"
@@ -59,7 +60,7 @@ class RuntimeCache:
         return self.root / f"openclaw-{version}"
 
     def openclaw(self, version: str) -> Path:
-        return self.release(version) / "node_modules/openclaw/openclaw.mjs"
+        return self.release(version) / ENTRY_POINT
 
     async def install_programs(self, progress: Progress | None = None) -> None:
         if self.has_programs():

@@ -81,6 +81,7 @@ def _read(time: datetime | None, line: str, stream: LogStream) -> LogLine | Reas
     # OpenClaw prints each reply to the console, which gives a line with no subsystem, below the level of an error.
     if not (level and message and (subsystem or level == "error")):
         return "unrecognised_structured"
+    message = message.partition(" raw_params=")[0]  # a failed tool's arguments, which the model wrote
     fields = {name: _field(value) for name in _FIELDS if isinstance(value := dig(entry, name), str | int)}
     kind = "wrapper" if subsystem == WRAPPER else "openclaw"
     return _line(

@@ -54,7 +54,7 @@ def acme_config(base_url, **provider):
 
 async def finish(step, *arguments):
     """Repeat a step until it is done."""
-    async with asyncio.timeout(240):
+    async with asyncio.timeout(360):
         while True:
             try:
                 return await step(*arguments)

@@ -104,9 +104,10 @@ async def test_a_url_that_the_policy_forbids_is_not_called(new_driver):
 
 
 async def test_a_secret_cannot_take_the_place_of_a_platform_variable(new_driver):
-    agent = Agent(await new_driver(), {}, Launch(environment={"OPENCLAW_CONFIG_PATH": Secret("/mine").handle()}))
+    bound = dict.fromkeys(["OPENCLAW_CONFIG_PATH", "OPENCLAW_GATEWAY_PASSWORD"], Secret("/mine").handle())
+    agent = Agent(await new_driver(), {}, Launch(environment=bound))
     await agent.deploy()
-    assert await agent.chat("echo $OPENCLAW_CONFIG_PATH") == "/etc/openclaw/openclaw.json"
+    assert await agent.chat("echo $OPENCLAW_CONFIG_PATH $OPENCLAW_GATEWAY_PASSWORD") == "/etc/openclaw/openclaw.json"
 
 
 @pytest.fixture

@@ -79,13 +79,12 @@ class TestConfinement:
     async def test_the_shell_sees_only_its_own_files(self, shell, data):
         neighbour = data / "compute/namespaces/ns_other/agt_other/home"
         neighbour.mkdir(parents=True)
-        private = [data, neighbour, Path(__file__), "/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run"]
-        private += [path for path in Path.home().iterdir() if not real_cache().root.is_relative_to(path)][:20]
+        private = [data, neighbour, Path.home(), __file__, "/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run"]
         paths = " ".join(f"'{path}'" for path in [*private, "/etc/hosts"])
         assert await shell(f'for path in {paths}; do test -e "$path" && echo "$path"; done') == "/etc/hosts"
 
     async def test_the_shell_can_change_only_its_home_and_has_no_capabilities(self, shell):
-        places = f"/ /usr /etc/openclaw {real_cache().bin} /opt/clawplane /proc/sys/kernel/core_pattern ~"
+        places = "/ /usr /etc/openclaw /opt/* /proc/sys/kernel/core_pattern ~"
         assert await shell(f"for place in {places}; do test -w $place && echo $place; done") == "/home/node"
         status = await shell("grep -E 'CapEff|CapPrm|NoNewPrivs' /proc/self/status")
         assert status.split()[1::2] == ["0" * 16, "0" * 16, "1"]

@@ -62,6 +62,24 @@ async def test_a_failed_version_change_puts_the_state_back(remembering, folder_o
     assert memories(folder_of(remembering)) == []
 
 
+async def test_a_change_can_be_undone_for_as_long_as_the_old_revision_is_kept(remembering):
+    new, driver = remembering.revision({"stub": {"start": "echo migrated > memory"}}), remembering.driver
+    await finish(driver.activate_revision, new, remembering.launch)
+    await finish(driver.retire_revisions, remembering.ref, {remembering.active.id, new.id})
+    await finish(driver.deactivate_revision, new)
+    await remembering.resume()
+    assert await remembering.chat("cat memory") == "old"
+
+
+async def test_the_old_revision_gets_its_state_back_after_a_crash_in_mid_change(remembering, new_driver):
+    new = remembering.revision({"stub": {"start": "echo migrated > memory"}})
+    await finish(remembering.driver.activate_revision, new, remembering.launch)
+    await remembering.driver.close()
+    remembering.driver = await new_driver()
+    await remembering.resume()
+    assert await remembering.chat("cat memory") == "old"
+
+
 async def test_a_copy_keeps_links_and_modes_and_follows_nothing(remembering, outside):
     await remembering.chat(f"ln -s {outside} link; echo 'echo ran' > tool; chmod 755 tool; mkdir -p a/b; chmod 0 a")
     await remembering.deploy()

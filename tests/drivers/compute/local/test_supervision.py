@@ -6,6 +6,7 @@ import pickle
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from clawplane.contracts import Launch, NotReadyError, RevisionFailedError
 from clawplane.drivers.compute.local.host import free_port
 from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
+from clawplane.openclaw.installer import ENTRY_POINT
 from tests.drivers.compute.deploys import Agent, Secret, finish
 from tests.support.waiting import eventually
 
@@ -26,9 +28,16 @@ def starting_with(command):
 
 
 def gateways(cache):
-    """The processes that run the stub, bubblewrap aside."""
-    node = [str(cache.bin / "node")]
-    return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[:1] == node]
+    """The processes that run this test's stub, bubblewrap aside."""
+    stubs = {path.stat().st_ino for path in cache.root.glob(f"*/{ENTRY_POINT}")}
+    found = []
+    for process in psutil.process_iter(["cmdline"]):
+        with suppress(OSError, ValueError, TypeError):
+            _node, _option, _launcher, program, *_ = process.info["cmdline"]
+            root = f"/proc/{process.pid}/root" if sys.platform == "linux" else ""
+            if program.endswith(ENTRY_POINT) and Path(root + program).stat().st_ino in stubs:
+                found.append(process)
+    return found
 
 
 async def crash(agent):
@@ -175,6 +184,7 @@ import asyncio, pickle, sys
 from clawplane.contracts import Launch
 from clawplane.drivers.compute.local import LocalCompute
 from clawplane.egress import EgressPolicy
+from clawplane.openclaw.installer import ENTRY_POINT
 from tests.drivers.compute.deploys import finish
 
 async def main(root, cache, revision):

@@ -1,6 +1,7 @@
 """What can be found out about a revision while its predecessor still serves."""
 
 import asyncio
+from collections.abc import Coroutine, Set
 from pathlib import Path
 
 from clawplane.contracts import Launch, ResourceConflictError, Revision
@@ -15,6 +16,44 @@ from clawplane.openclaw.credentials import CredentialError, check_credential
 from clawplane.openclaw.installer import UnknownVersionError
 from clawplane.openclaw.launcher import LaunchInput, config_issues, workspace_of
 from clawplane.openclaw.values import section
+
+
+class Preparations:
+    """The checks of each revision, kept once they end, so that a repeated step calls no provider again."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, dict[str, asyncio.Task[None]]] = {}
+
+    def of(self, revision: Revision) -> asyncio.Task[None] | None:
+        return self._tasks.get(revision.agent.id, {}).get(revision.id)
+
+    def begin(self, revision: Revision, checks: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = self._tasks.setdefault(revision.agent.id, {})[revision.id] = asyncio.create_task(checks)
+        return task
+
+    def admitted_agents(self) -> set[str]:
+        """Those with a revision that has passed its checks, or still may."""
+        return {
+            agent_id
+            for agent_id, tasks in self._tasks.items()
+            if any(not (task.done() and task.exception()) for task in tasks.values())
+        }
+
+    async def drop(self, revision: Revision) -> None:
+        await self.drop_all(revision.agent.id, keep=self._tasks.get(revision.agent.id, {}).keys() - {revision.id})
+
+    async def drop_all(self, agent_id: str, keep: Set[str] = frozenset()) -> None:
+        tasks = self._tasks.get(agent_id, {})
+        dropped = [tasks.pop(revision_id) for revision_id in tasks.keys() - keep]
+        if not tasks:
+            self._tasks.pop(agent_id, None)
+        for task in dropped:
+            task.cancel()
+        await asyncio.gather(*dropped, return_exceptions=True)
+
+    async def close(self) -> None:
+        for agent_id in list(self._tasks):
+            await self.drop_all(agent_id)
 
 
 def require_supported(host: Host, revision: Revision) -> None:

@@ -23,19 +23,18 @@ from clawplane.contracts import (
     Workload,
 )
 from clawplane.drivers.compute.local import status
-from clawplane.drivers.compute.local.checks import check_revision, require_supported
+from clawplane.drivers.compute.local.checks import Preparations, check_revision, require_supported
 from clawplane.drivers.compute.local.host import Host, Limits
-from clawplane.drivers.compute.local.journal import RETENTION, Journal
+from clawplane.drivers.compute.local.journal import Journal
 from clawplane.drivers.compute.local.memory import require_room
 from clawplane.drivers.compute.local.process import end_survivor
 from clawplane.drivers.compute.local.state import AgentFolder, remove_tree
-from clawplane.drivers.compute.local.status import CONTAINER, Phase, pod_name
+from clawplane.drivers.compute.local.status import Phase
 from clawplane.drivers.compute.local.supervisor import Supervisor
 from clawplane.egress import EgressPolicy
 from clawplane.files import make_private_directory
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION, RuntimeCache
-from clawplane.schemas.logs import LogStream
-from clawplane.schemas.runtime import Check, LogSource, SourcePod
+from clawplane.schemas.runtime import Check
 
 KEPT_RETIRED_LOGS = 5
 
@@ -63,10 +62,10 @@ class LocalCompute(ComputeDriver):
         self._egress = egress
         self._hidden = [root, *hidden]
         self._closed = False
+        self._preparations = Preparations()
         # Each by Agent ID.
         self._folders: dict[str, AgentFolder] = {}
         self._supervisors: dict[str, Supervisor] = {}
-        self._checks: dict[str, dict[str, asyncio.Task[None]]] = {}
 
     async def preflight(self) -> Sequence[PreflightWarning]:
         for record in self._root.glob("namespaces/*/*/record.json"):
@@ -87,13 +86,12 @@ class LocalCompute(ComputeDriver):
         for supervisor in supervisors:
             supervisor.stop()
         try:
-            for agent_id in list(self._checks):
-                await self._drop_checks(agent_id)
-            await _all_done([supervisor.task for supervisor in supervisors])
+            await self._preparations.close()
+            await _all_stopped(supervisors)
         except asyncio.CancelledError:
             for supervisor in supervisors:
                 supervisor.kill()
-            await _all_done([supervisor.task for supervisor in supervisors])
+            await _all_stopped(supervisors)
             raise
 
     def validate_revision(self, revision: Revision) -> None:
@@ -109,24 +107,21 @@ class LocalCompute(ComputeDriver):
         await remove_tree(path)
 
     async def prepare_revision(self, revision: Revision, launch: Launch) -> None:
-        agent_id, version = revision.agent.id, revision.harness.version
-        if revision.id not in self._checks.get(agent_id, {}):
-            self._begin_checks(revision, launch)
-        task = self._checks[agent_id][revision.id]
+        task = self._preparations.of(revision) or self._begin_checks(revision, launch)
         await asyncio.wait([task], timeout=self._host.limits.step_seconds)
+        self._require_open()
         if not task.done():
-            installed = self._host.cache.has_openclaw(version)
-            raise _not_ready(
-                "Checking the config and the model key." if installed else f"Installing OpenClaw {version}."
-            )
+            if not self._host.cache.has_openclaw(revision.harness.version):
+                raise _not_ready(f"Installing OpenClaw {revision.harness.version}.")
+            raise _not_ready("Checking the config and the model key.")
         if task.exception() and not isinstance(task.exception(), RevisionFailedError):
-            del self._checks[agent_id][revision.id]  # the next attempt may fare better
+            await self._preparations.drop(revision)  # the next attempt may fare better
         task.result()
 
     async def activate_revision(self, revision: Revision, launch: Launch) -> None:
         self._require_open()
         supervisor = self._supervisor_of(revision)
-        if supervisor is None or supervisor.status.phase is Phase.DRAINING:
+        if supervisor is None or supervisor.stopping:
             self.validate_revision(revision)
             await self._stop(revision.agent.id)
             self._require_open()
@@ -137,7 +132,7 @@ class LocalCompute(ComputeDriver):
             await asyncio.wait_for(supervisor.settled.wait(), self._host.limits.step_seconds)
         if supervisor.failure:
             raise supervisor.failure.with_traceback(None)
-        if supervisor.status.phase is not Phase.SERVING:
+        if not supervisor.serving:
             raise _not_ready(f"{supervisor.status.phase.value} {supervisor.status.last_failure}".strip())
 
     async def deactivate_revision(self, revision: Revision) -> None:
@@ -145,12 +140,12 @@ class LocalCompute(ComputeDriver):
         if self._supervisor_of(revision) or folder.record.trial == revision.id:
             await self._stop(revision.agent.id)
         await folder.take_back(revision)
-        await self._drop_checks(revision.agent.id, keep=self._checks.get(revision.agent.id, {}).keys() - {revision.id})
+        await self._preparations.drop(revision)
 
     async def retire_revisions(self, agent: AgentRef, keep: Set[str]) -> None:
         if (supervisor := self._supervisors.get(agent.id)) and supervisor.revision.id not in keep:
             await self._stop(agent.id)
-        await self._drop_checks(agent.id, keep)
+        await self._preparations.drop_all(agent.id, keep)
         folder = self._folder(agent)
         await folder.confirm(keep)
         retired = [logs for logs in folder.path.glob("logs/*") if logs.name not in keep]
@@ -158,7 +153,7 @@ class LocalCompute(ComputeDriver):
             await remove_tree(logs)
 
     async def stop_agent(self, agent: AgentRef) -> None:
-        await self._drop_checks(agent.id)
+        await self._preparations.drop_all(agent.id)
         await self._stop(agent.id)
 
     async def delete_agent(self, agent: AgentRef) -> None:
@@ -168,39 +163,27 @@ class LocalCompute(ComputeDriver):
     @asynccontextmanager
     async def gateway(self, revision: Revision) -> AsyncIterator[GatewayEndpoint]:
         supervisor = self._supervisor_of(revision)
-        listener = supervisor.listener if supervisor and supervisor.status.phase is Phase.SERVING else None
+        listener = supervisor.serving if supervisor else None
         if listener is None or not await listener.is_ours():
             raise NotReadyError("The Agent's gateway is not serving now.", code="AGENT_GATEWAY_UNAVAILABLE")
         yield GatewayEndpoint(url=listener.url, token=listener.token)
 
     async def describe_runtime(self, revision: Revision) -> Workload:
-        pods = []
-        if supervisor := self._supervisor_of(revision):
-            ready = supervisor.status.phase is Phase.SERVING and await status.is_ready(supervisor.listener)
-            pods.append(supervisor.status.pod(revision, ready))
-        run = self._journal(revision).last_run()
-        logged = SourcePod(name=pod_name(revision), uid=revision.id, container=CONTAINER, restart_count=run or 0)
-        source = LogSource(
-            id="gateway",
-            kind="container",
-            pods=[] if run is None else [logged],
-            available=run is not None,
-            unavailable_code="NO_POD" if run is None else None,
-            retention=RETENTION,
-        )
-        return Workload(pods=pods, sources=[source])
+        supervisor = self._supervisor_of(revision)
+        pods = [supervisor.status.pod(revision, await status.is_ready(supervisor.serving))] if supervisor else []
+        return Workload(pods=pods, sources=[status.log_source(revision, self._journal(revision))])
 
     async def read_logs(self, revision: Revision, request: LogRequest) -> LogChunk:
-        if request.source != "gateway" or request.pod not in (None, pod_name(revision)):
+        stream = status.log_stream(revision)
+        if request.source != stream.source or request.pod not in (None, stream.pod):
             return LogChunk(stream=None)
-        stream = LogStream(source="gateway", pod=pod_name(revision), pod_uid=revision.id, container=CONTAINER)
         return await asyncio.to_thread(self._journal(revision).read, request, stream)
 
     async def diagnose(self, revision: Revision) -> Sequence[Check]:
         supervisor = self._supervisor_of(revision)
         return await status.diagnose(supervisor.listener if supervisor else None)
 
-    def _begin_checks(self, revision: Revision, launch: Launch) -> None:
+    def _begin_checks(self, revision: Revision, launch: Launch) -> asyncio.Task[None]:
         self._require_open()
         self.validate_revision(revision)
         folder = self._folder(revision.agent)
@@ -210,26 +193,15 @@ class LocalCompute(ComputeDriver):
         if revision.agent.id not in admitted:  # or else it takes its predecessor's place
             require_room(self._host.limits.available_memory(), admitted.values())
         checks = check_revision(self._host, self._egress, revision, launch, folder.scratch(revision))
-        self._checks.setdefault(revision.agent.id, {})[revision.id] = asyncio.create_task(checks)
+        return self._preparations.begin(revision, checks)
 
     def _memory_in_use(self) -> dict[str, int]:
         """For each Agent that has a gateway, or has been admitted and will."""
-        used = {
-            agent_id: 0
-            for agent_id, tasks in self._checks.items()
-            if any(not (task.done() and task.exception()) for task in tasks.values())
-        }
+        used = dict.fromkeys(self._preparations.admitted_agents(), 0)
         for agent_id, supervisor in self._supervisors.items():
             if not supervisor.task.done():
                 used[agent_id] = supervisor.listener.process.memory_bytes() if supervisor.listener else 0
         return used
-
-    async def _drop_checks(self, agent_id: str, keep: Set[str] = frozenset()) -> None:
-        tasks = self._checks.get(agent_id, {})
-        dropped = [tasks.pop(revision_id) for revision_id in tasks.keys() - keep]
-        for task in dropped:
-            task.cancel()
-        await _all_done(dropped)
 
     async def _stop(self, agent_id: str) -> None:
         if supervisor := self._supervisors.get(agent_id):
@@ -240,9 +212,8 @@ class LocalCompute(ComputeDriver):
             self._supervisors.pop(agent_id, None)
 
     async def _forget(self, agent_id: str) -> None:
-        await self._drop_checks(agent_id)
+        await self._preparations.drop_all(agent_id)
         await self._stop(agent_id)
-        self._checks.pop(agent_id, None)
         self._folders.pop(agent_id, None)
 
     def _require_open(self) -> None:
@@ -275,6 +246,6 @@ def _not_ready(message: str) -> NotReadyError:
     return NotReadyError(message, recheck_seconds=_RECHECK_SECONDS)
 
 
-async def _all_done(tasks: Sequence[asyncio.Task[None]]) -> None:
-    if tasks:
-        await asyncio.wait(tasks)
+async def _all_stopped(supervisors: Sequence[Supervisor]) -> None:
+    if supervisors:
+        await asyncio.wait([supervisor.task for supervisor in supervisors])

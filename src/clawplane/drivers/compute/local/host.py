@@ -24,8 +24,8 @@ from clawplane.drivers.compute.local.sandbox import (
     Unconfined,
 )
 from clawplane.files import make_private_directory, write_private
-from clawplane.openclaw.config import GATEWAY_ENVIRONMENT, LOOPBACK_GATEWAY, effective_config
-from clawplane.openclaw.installer import InstallError, RuntimeCache, UnknownVersionError
+from clawplane.openclaw.config import GATEWAY_ENVIRONMENT, LOOPBACK_GATEWAY, effective_config, is_reserved_variable
+from clawplane.openclaw.installer import ENTRY_POINT, InstallError, RuntimeCache, UnknownVersionError
 from clawplane.openclaw.launcher import STATE_FOLDER, LaunchInput, workspace_of
 from clawplane.openclaw.models import key_variable
 from clawplane.schemas.base import Document
@@ -50,7 +50,7 @@ def _cores() -> int:
 class Limits:
     parallel_starts: int = field(default_factory=_cores)
     """A start keeps one core busy."""
-    start_seconds: float = 180
+    start_seconds: float = 300
     drain_seconds: float = 330
     """OpenClaw's own budget for finishing its turns."""
     hung_seconds: float = 120
@@ -99,25 +99,24 @@ class Host:
         compiled = Mount(
             make_private_directory(folder / "tmp/node-compile-cache"), "/tmp/node-compile-cache", writable=True
         )
-        runtime = [
-            Mount(path, str(path)) for path in (self.cache.programs, self.cache.release(revision.harness.version))
-        ]
+        programs = Mount(self.cache.programs, "/opt/programs")
+        release = Mount(self.cache.release(revision.harness.version), "/opt/openclaw")
         write_private(config.source / "openclaw.json", json.dumps(config_of(revision), indent=2))
 
         path = self.sandbox.path
         platform = GATEWAY_ENVIRONMENT | {
             "HOME": path(home),
             "TMPDIR": str(Path(path(compiled)).parent),
-            "PATH": f"{self.cache.bin}:{SYSTEM_PATH}",
+            "PATH": f"{path(programs)}/bin:{SYSTEM_PATH}",
             "OPENCLAW_STATE_DIR": f"{path(home)}/{STATE_FOLDER}",
             "OPENCLAW_CONFIG_PATH": f"{path(config)}/openclaw.json",
         }
         given = replace(given, environment=platform, workspace=workspace_of(revision.configuration, path(home)))
         # SIGUSR1 would open Node's debugger to the agent's shell, and to all of loopback.
-        program = [str(self.cache.bin / "node"), "--disable-sigusr1", f"{path(SCRIPTS_MOUNT)}/launch.mjs"]
-        program += [str(self.cache.openclaw(revision.harness.version)), *arguments]
+        program = [f"{path(programs)}/bin/node", "--disable-sigusr1", f"{path(SCRIPTS_MOUNT)}/launch.mjs"]
+        program += [f"{path(release)}/{ENTRY_POINT}", *arguments]
         return Command(
-            arguments=self.sandbox.command(program, [home, config, compiled, SCRIPTS_MOUNT, *runtime]),
+            arguments=self.sandbox.command(program, [home, config, compiled, SCRIPTS_MOUNT, programs, release]),
             folder=home.source,
             environment={"LANG": "C.UTF-8", **self.environment, **platform},
             stdin=given.encode(),
@@ -131,7 +130,8 @@ def config_of(revision: Revision) -> Document:
 
 async def read_secrets(revision: Revision, launch: Launch) -> dict[str, str]:
     """Each Secret's present value, by the name of its variable."""
-    secrets = {name: await handle.read() for name, handle in launch.environment.items()}
+    bound = {name: handle for name, handle in launch.environment.items() if not is_reserved_variable(name)}
+    secrets = {name: await handle.read() for name, handle in bound.items()}
     if launch.model_key:
         secrets.setdefault(key_variable(revision.configuration), (await launch.model_key.read()).strip())
     return secrets

@@ -63,8 +63,7 @@ class Bubblewrap:
 
     def command(self, program: Sequence[str], mounts: Sequence[Mount]) -> list[str]:
         command = list(self._command)
-        # The runtime keeps its real path, which may lie under HOME, so parents are mounted first.
-        for mount in sorted(mounts, key=lambda mount: mount.target):
+        for mount in mounts:
             command += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
         # A write anywhere else must fail, not vanish at the next restart.
         return [*command, "--remount-ro", "/", "--", *program]

@@ -82,6 +82,8 @@ class AgentFolder:
     async def hand_over(self, revision: Revision, restore: bool, sandbox: Sandbox) -> None:
         """Make the live state one that this revision may change. No gateway may be running."""
         await self._settle()
+        if self.record.trial not in (None, revision.id) and revision.id in self.record.served:
+            await self._end_trial()  # after a crash, the old revision may be asked for with no word of the new
         record, version = self.record, revision.harness.version
         restore = restore and revision.id != record.trial and revision.id not in record.served
         if record.live is None:
@@ -98,21 +100,24 @@ class AgentFolder:
 
     async def take_back(self, revision: Revision) -> None:
         """Undo `hand_over`. No gateway may be running if the revision is on trial."""
-        record = replace(self.record, served=self.record.served - {revision.id})
-        if record.trial == revision.id and record.live:
-            await self._settle()
-            record = replace(
-                record, live=record.saved[-1], saved=record.saved[:-1], displaced=record.live.number, trial=None
-            )
-        self._save(record)
-        await self._settle()
+        self._save(replace(self.record, served=self.record.served - {revision.id}))
+        if self.record.trial == revision.id:
+            await self._end_trial()
 
     async def confirm(self, keep: Set[str]) -> None:
         record = replace(self.record, served=self.record.served & frozenset(keep))
-        confirmed = record.trial in keep
+        confirmed = record.trial in keep and record.served <= {record.trial}  # its predecessor is retired
         self._save(replace(record, trial=None, saved=record.saved[-KEPT_STATES:]) if confirmed else record)
         if confirmed:
             await self._settle()
+
+    async def _end_trial(self) -> None:
+        await self._settle()
+        record = self.record
+        assert record.live
+        undone = replace(record, live=record.saved[-1], saved=record.saved[:-1], displaced=record.live.number)
+        self._save(replace(undone, trial=None, served=record.served - {record.trial}))
+        await self._settle()
 
     def _save(self, record: Record) -> None:
         if record != self.record:

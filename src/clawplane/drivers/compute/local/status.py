@@ -9,10 +9,11 @@ from typing import Literal
 
 from clawplane.contracts import Revision
 from clawplane.drivers.compute.local.health import Listener
-from clawplane.drivers.compute.local.journal import Journal
+from clawplane.drivers.compute.local.journal import RETENTION, Journal
 from clawplane.openclaw.gateway import GatewayError
 from clawplane.openclaw.values import dig
-from clawplane.schemas.runtime import Check, Container, Pod, PodEvent, Termination
+from clawplane.schemas.logs import LogStream
+from clawplane.schemas.runtime import Check, Container, LogSource, Pod, PodEvent, SourcePod, Termination
 
 CONTAINER = "gateway"
 
@@ -44,16 +45,13 @@ class Status:
         self._run = 0
         self._events: deque[PodEvent] = deque(maxlen=_MAX_EVENTS)
         self._termination: Termination | None = None
-        self.was_ready = False
 
     def begin_run(self) -> None:
-        self.was_ready = False
         with suppress(OSError):  # a full disk costs log lines, not the gateway
             self._run = self._journal.begin_run()
 
     def event(self, kind: Literal["Normal", "Warning"], reason: str, message: str) -> None:
         self._journal.note("info" if kind == "Normal" else "warn", message)
-        self.was_ready |= reason == "Ready"
         if reason in ("Failed", "Ready"):
             self.last_failure = message if reason == "Failed" else ""
         same = next((event for event in self._events if (event.reason, event.message) == (reason, message)), None)
@@ -98,23 +96,37 @@ def pod_name(revision: Revision) -> str:
     return f"gateway-{revision.number}"
 
 
+def log_source(revision: Revision, journal: Journal) -> LogSource:
+    run = journal.last_run()
+    if run is None:
+        return LogSource(
+            id="gateway", kind="container", pods=[], available=False, unavailable_code="NO_POD", retention=RETENTION
+        )
+    pod = SourcePod(name=pod_name(revision), uid=revision.id, container=CONTAINER, restart_count=run)
+    return LogSource(id="gateway", kind="container", pods=[pod], available=True, retention=RETENTION)
+
+
+def log_stream(revision: Revision) -> LogStream:
+    return LogStream(source="gateway", pod=pod_name(revision), pod_uid=revision.id, container=CONTAINER)
+
+
 async def is_ready(listener: Listener | None) -> bool:
     return listener is not None and await listener.is_ours() and await listener.passes("readyz")
 
 
 async def diagnose(listener: Listener | None) -> list[Check]:
-    results: dict[tuple[str, str], bool | None] = {
-        ("process", "GATEWAY_NOT_RUNNING"): listener is not None,
-        ("readiness", "GATEWAY_NOT_READY"): await is_ready(listener),
-        ("credentials", "RUNTIME_AUTHENTICATION_FAILED"): None,
-        ("configuration", "CONFIGURATION_INVALID"): None,
-    }
+    ready, has_keys, valid = await is_ready(listener), None, None
     if listener:
         with suppress(GatewayError, TimeoutError):
             async with asyncio.timeout(_DIAGNOSIS_SECONDS):
-                results["credentials", "RUNTIME_AUTHENTICATION_FAILED"] = not await listener.unresolved_providers()
-                results["configuration", "CONFIGURATION_INVALID"] = dig(await listener.call("config.get"), "valid")
-    return [_check(name, code, passed) for (name, code), passed in results.items()]
+                has_keys = not await listener.unresolved_providers()
+                valid = dig(await listener.call("config.get"), "valid")
+    return [
+        _check("process", "GATEWAY_NOT_RUNNING", listener is not None),
+        _check("readiness", "GATEWAY_NOT_READY", ready),
+        _check("credentials", "RUNTIME_AUTHENTICATION_FAILED", has_keys),
+        _check("configuration", "CONFIGURATION_INVALID", valid),
+    ]
 
 
 def _check(name: str, code: str, passed: bool | None) -> Check:

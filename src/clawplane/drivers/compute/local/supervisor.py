@@ -24,7 +24,7 @@ from clawplane.openclaw.logs import MAX_LINE_BYTES
 _POLL_SECONDS = 0.1
 _STEADY_SECONDS = 60  # a run this long forgives earlier crashes
 _SECRET_SECONDS = 10
-_ABORT_SECONDS = 10  # a gateway that is still starting has no turns to finish
+_ABORT_SECONDS = 10  # a gateway that is still starting, or has hung, has no turns to finish
 _PORT_ATTEMPTS = 5
 _HEALTH_CHECKS = 12
 
@@ -46,11 +46,13 @@ class Supervisor:
         """Set while the gateway serves, and once the revision has failed."""
         self._host, self._limits, self._folder, self._journal = host, host.limits, folder, journal
         self._secrets: dict[str, str] | None = None
+        self._has_turns = False
         self.task = asyncio.create_task(self._supervise(), name=f"supervise {revision.id}")
 
     def stop(self) -> None:
         """Begin to drain. `task` ends when the gateway has."""
-        if not self.task.cancelling():
+        if not self.stopping:
+            self._has_turns = self.status.phase is Phase.SERVING
             self._enter(Phase.DRAINING)
             self.task.cancel()
 
@@ -59,12 +61,25 @@ class Supervisor:
         asyncio.get_running_loop().call_soon(self.task.cancel)  # once the drain has begun, so as to interrupt it
 
     @property
+    def stopping(self) -> bool:
+        return self.status.phase is Phase.DRAINING
+
+    @property
+    def serving(self) -> Listener | None:
+        return self.listener if self.status.phase is Phase.SERVING else None
+
+    @property
     def _has_served(self) -> bool:
         return self.revision.id in self._folder.record.served
 
     def _enter(self, phase: Phase) -> None:
+        if self.stopping:
+            return
         self.status.phase = phase
-        (self.settled.set if phase in (Phase.SERVING, Phase.FAILED) else self.settled.clear)()
+        if phase in (Phase.SERVING, Phase.FAILED):
+            self.settled.set()
+        else:
+            self.settled.clear()
 
     async def _supervise(self) -> None:
         delay = self._limits.first_backoff_seconds
@@ -85,7 +100,7 @@ class Supervisor:
             except Exception as error:  # whatever went wrong, the Agent must not be left down
                 _log.exception("Could not start the gateway of %s", self.revision.agent.id)
                 self.status.event("Warning", "Failed", f"The gateway could not be started ({type(error).__name__}).")
-            if self.task.cancelling():  # an error on the way out took the cancellation's place
+            if self.stopping:  # an error on the way out took the cancellation's place
                 return
             self._enter(Phase.BACKING_OFF)
             self.status.event("Warning", "BackOff", f"Starting the gateway again in {delay:g} s.")
@@ -203,10 +218,8 @@ class Supervisor:
         self.status.event("Warning", "Unhealthy", "The gateway has stopped answering.")
 
     async def _drain(self, listener: Listener) -> None:
-        if not self.task.cancelling():
-            self._enter(Phase.BACKING_OFF)
-        has_turns = self.task.cancelling() and self.status.was_ready
-        await listener.process.terminate(self._limits.drain_seconds if has_turns else _ABORT_SECONDS)
+        self._enter(Phase.BACKING_OFF)
+        await listener.process.terminate(self._limits.drain_seconds if self._has_turns else _ABORT_SECONDS)
 
     async def _note_exit(self) -> None:
         listener, self.listener = self.listener, None
