@@ -166,6 +166,8 @@ async def _installing(folder: Path) -> AsyncIterator[bool]:
         except InstallError:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise
+        # Whatever the umask: under root, PostgreSQL and the gateways run as other users.
+        await _run(["chmod", "-R", "a+rX", folder], {"PATH": os.defpath}, folder)
         write_private(folder / _MARKER, "")
     except OSError as error:
         raise InstallError(

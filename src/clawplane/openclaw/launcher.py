@@ -15,7 +15,7 @@ from clawplane.openclaw.values import items, text
 from clawplane.schemas.base import Document
 from clawplane.schemas.logs import LogLine, LogStream
 
-SCRIPTS = Path(__file__).with_name("scripts")
+LAUNCHER = Path(__file__).parent / "scripts/launch.mjs"
 STATE_FOLDER = ".openclaw"
 
 _MAX_CAUSE_LENGTH = 300

@@ -42,6 +42,7 @@ const { environment, token, workspace, files } = JSON.parse(await readFirstLine(
 process.stdin.unref();
 
 process.umask(0o077);
+process.chdir(process.env.HOME);
 Object.assign(process.env, environment);
 if (token) hideToken(token);
 writeMissing(workspace, files);

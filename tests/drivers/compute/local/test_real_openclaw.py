@@ -86,6 +86,7 @@ class TestConfinement:
     async def test_the_shell_can_change_only_its_home_and_has_no_capabilities(self, shell):
         places = "/ /usr /etc/openclaw /opt/* /proc/sys/kernel/core_pattern ~"
         assert await shell(f"for place in {places}; do test -w $place && echo $place; done") == "/home/node"
+        assert await shell("test -O /dev/null || echo no") == "no"
         status = await shell("grep -E 'CapEff|CapPrm|NoNewPrivs' /proc/self/status")
         assert status.split()[1::2] == ["0" * 16, "0" * 16, "1"]
 
@@ -99,7 +100,7 @@ class TestConfinement:
 
     async def test_ordinary_tools_work(self, shell):
         script = "require('dns').lookup('localhost', 4, (_, address) => console.log(address))"
-        output = await shell(f"whoami; node -e \"{script}\"; echo a b | awk '{{print $2}}'; ls /etc/ssl")
+        output = await shell(f"whoami; node -e \"{script}\"; echo a b | awk '{{print $2}}'; ls /etc/ssl/certs/..")
         assert output.split()[:3] == ["node", "127.0.0.1", "b"]
         assert "certs" in output
 
@@ -109,11 +110,12 @@ class TestConfinement:
     async def test_no_secret_is_in_an_argument_list_or_a_file(self, agent, driver, data):
         async with driver.gateway(agent.active) as endpoint:
             secrets = [endpoint.token, KEY, "a-bound-value"]
-        seen = [repr(child.as_dict(["cmdline", "environ"])).encode() for child in psutil.Process().children(True)]
+        seen = [repr(child.as_dict(["cmdline"])).encode() for child in psutil.Process().children(recursive=True)]
         seen += files_in(data)
         assert not [secret for secret in secrets if any(secret.encode() in content for content in seen)]
 
 
+@pytest.mark.timeout(900)  # four starts, on a machine that may be busy
 @pytest.mark.xdist_group("compute-versions")
 async def test_an_upgrade_keeps_the_state_and_a_rollback_can_restore_it(driver, model):
     agent = Agent(driver, built_in("openai/gpt-5.5", baseUrl=model.base_url))

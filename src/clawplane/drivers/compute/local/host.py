@@ -16,7 +16,6 @@ from clawplane.drivers.compute.local.memory import available_memory
 from clawplane.drivers.compute.local.process import Command, run
 from clawplane.drivers.compute.local.sandbox import (
     HOME,
-    SCRIPTS_MOUNT,
     SYSTEM_PATH,
     Bubblewrap,
     Mount,
@@ -26,7 +25,7 @@ from clawplane.drivers.compute.local.sandbox import (
 from clawplane.files import make_private_directory, write_private
 from clawplane.openclaw.config import GATEWAY_ENVIRONMENT, LOOPBACK_GATEWAY, effective_config, is_reserved_variable
 from clawplane.openclaw.installer import ENTRY_POINT, InstallError, RuntimeCache, UnknownVersionError
-from clawplane.openclaw.launcher import STATE_FOLDER, LaunchInput, workspace_of
+from clawplane.openclaw.launcher import LAUNCHER, STATE_FOLDER, LaunchInput, workspace_of
 from clawplane.openclaw.models import key_variable
 from clawplane.schemas.base import Document
 
@@ -101,7 +100,10 @@ class Host:
         )
         programs = Mount(self.cache.programs, "/opt/programs")
         release = Mount(self.cache.release(revision.harness.version), "/opt/openclaw")
-        write_private(config.source / "openclaw.json", json.dumps(config_of(revision), indent=2))
+        files = {"openclaw.json": json.dumps(config_of(revision), indent=2), LAUNCHER.name: LAUNCHER.read_text()}
+        for name, content in files.items():
+            write_private(config.source / name, content)
+        self.sandbox.give(home.source, compiled.source, config.source, *(config.source / name for name in files))
 
         path = self.sandbox.path
         platform = GATEWAY_ENVIRONMENT | {
@@ -113,11 +115,10 @@ class Host:
         }
         given = replace(given, environment=platform, workspace=workspace_of(revision.configuration, path(home)))
         # SIGUSR1 would open Node's debugger to the agent's shell, and to all of loopback.
-        program = [f"{path(programs)}/bin/node", "--disable-sigusr1", f"{path(SCRIPTS_MOUNT)}/launch.mjs"]
+        program = [f"{path(programs)}/bin/node", "--disable-sigusr1", f"{path(config)}/{LAUNCHER.name}"]
         program += [f"{path(release)}/{ENTRY_POINT}", *arguments]
         return Command(
-            arguments=self.sandbox.command(program, [home, config, compiled, SCRIPTS_MOUNT, programs, release]),
-            folder=home.source,
+            arguments=self.sandbox.command(program, [home, config, compiled, programs, release]),
             environment={"LANG": "C.UTF-8", **self.environment, **platform},
             stdin=given.encode(),
             wrappers=2 if isinstance(self.sandbox, Bubblewrap) else 0,  # bubblewrap, and its init

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psutil
 
@@ -23,7 +22,6 @@ _CLOCK_SLACK_SECONDS = 2  # a start time is worked out from the boot time, which
 @dataclass(frozen=True, kw_only=True)
 class Command:
     arguments: Sequence[str]
-    folder: Path = Path("/")
     environment: Mapping[str, str] = field(default_factory=lambda: {"PATH": SYSTEM_PATH})
     stdin: bytes = field(default=b"", repr=False)
     wrappers: int = 0
@@ -94,7 +92,7 @@ async def running(command: Command, on_line: Callable[[str], None]) -> AsyncIter
         with its_input, its_output:
             child = await asyncio.create_subprocess_exec(
                 *command.arguments,
-                cwd=command.folder,
+                cwd="/",
                 env=command.environment,
                 stdin=its_input.fileno(),
                 stdout=its_output.fileno(),

@@ -6,20 +6,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clawplane.files import write_private
-from clawplane.openclaw.launcher import SCRIPTS
 
 HOME = "/home/node"  # as in OpenClaw's own image, so that configs written for it work here
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
-_UID = "1000"
+_UID = 65100  # in a range that no distribution gives to an account
+_OWN_USER = ("--unshare-user", "--uid", str(_UID), "--gid", str(_UID))
+# A user namespace would leave root the owner of /proc/sys and /dev, so under root the program really changes user.
+_SETUID = ("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
+_BECOME_AGENT = ("setpriv", f"--reuid={_UID}", f"--regid={_UID}", "--clear-groups", "--inh-caps=-all", "--")
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
-# Under root an Agent owns root's files, so /etc is given piece by piece: DNS, CA certificates, and what tools need.
+# Much of /etc may hold a credential, so it is given piece by piece: DNS, CA certificates, and what tools need.
 _ETC = (
     "resolv.conf", "hosts", "host.conf", "nsswitch.conf", "gai.conf", "services", "protocols",
     "ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ssl/openssl.cnf", "ca-certificates/extracted",
     "pki/ca-trust/extracted", "pki/tls/cert.pem", "pki/tls/certs/ca-bundle.crt", "pki/tls/openssl.cnf",
     "crypto-policies", "ld.so.cache", "alternatives", "localtime", "os-release", "mime.types", "fonts", "terminfo",
 )  # fmt: skip
+# bubblewrap would make these private to its own user.
+_PARENTS = sorted(
+    {"/home", "/opt", "/nix", *(str(parent) for name in _ETC for parent in Path("/etc", name).parents)} - {"/"}
+)
 _ACCOUNTS = {"passwd": f"node:x:{_UID}:{_UID}::{HOME}:/bin/sh\n", "group": f"node:x:{_UID}:\n"}
 
 
@@ -28,9 +35,6 @@ class Mount:
     source: Path
     target: str
     writable: bool = False
-
-
-SCRIPTS_MOUNT = Mount(SCRIPTS, "/opt/clawplane")
 
 
 class Unconfined:
@@ -43,19 +47,27 @@ class Unconfined:
     def command(self, program: Sequence[str], mounts: Sequence[Mount]) -> list[str]:
         return list(program)
 
+    def give(self, *paths: Path) -> None:
+        """Let a program use these files and folders as its own."""
+
 
 class Bubblewrap:
     """Shows a program the system's read-only parts and its own mounts. It shares only the network."""
 
     def __init__(self, bwrap: Path, accounts: Path, hidden: Sequence[Path]) -> None:
+        self._as_root = os.geteuid() == 0
         self._command = [
-            str(bwrap), "--unshare-all", "--unshare-user", "--share-net", "--uid", _UID, "--gid", _UID,
-            "--cap-drop", "ALL", "--die-with-parent", "--new-session",
-            "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/tmp",
-            *_system_mounts(), *_masks([*hidden, Path.home(), Path("/usr/local/etc")]),
+            str(bwrap), "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+            "--cap-drop", "ALL", *(_SETUID if self._as_root else _OWN_USER), "--die-with-parent", "--new-session",
+            "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm",
+            "--perms", "1777", "--tmpfs", "/tmp",
         ]  # fmt: skip
+        for folder in _PARENTS:
+            self._command += ["--dir", folder]
+        self._command += [*_system_mounts(), *_masks([*hidden, Path.home()])]
         for name, content in _ACCOUNTS.items():
             write_private(accounts / name, content)
+            self.give(accounts / name)
             self._command += ["--ro-bind", str(accounts / name), f"/etc/{name}"]
 
     def path(self, mount: Mount) -> str:
@@ -66,7 +78,15 @@ class Bubblewrap:
         for mount in mounts:
             command += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
         # A write anywhere else must fail, not vanish at the next restart.
-        return [*command, "--remount-ro", "/", "--", *program]
+        return [*command, "--remount-ro", "/", "--", *(_BECOME_AGENT if self._as_root else ()), *program]
+
+    def give(self, *paths: Path) -> None:
+        for path in paths:
+            if self._as_root and path.stat().st_uid != _UID:  # new, or from a run that was not confined
+                for folder, folders, files in os.walk(path):
+                    for name in folders + files:
+                        os.lchown(Path(folder, name), _UID, _UID)
+                os.chown(path, _UID, _UID)
 
 
 Sandbox = Bubblewrap | Unconfined

@@ -155,6 +155,7 @@ async def remove_tree(path: Path) -> None:
 
 async def _copy(source: Path, target: Path, sandbox: Sandbox) -> None:
     mounts = Mount(source, HOME, writable=True), Mount(target, "/copy", writable=True)
+    sandbox.give(source, target)
     inside, copy = map(sandbox.path, mounts)
 
     async def as_the_agent(*program: str) -> list[str]:
