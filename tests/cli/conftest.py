@@ -11,6 +11,9 @@ from structlog.testing import capture_logs
 
 from clawplane.cli.main import main
 from clawplane.client.discovery import announce
+from tests.client.shared_plane import live_plane, shared_plane
+
+__all__ = ["live_plane", "shared_plane"]
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,9 @@ def bare_cli(capsys, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def cli(bare_cli, live_plane):
+def cli(bare_cli, live_plane, monkeypatch):
     """On a machine where `up` runs."""
+    monkeypatch.setenv("OCC_NAMESPACE", live_plane.namespace_id)
     with announce(live_plane.url, live_plane.key_file):
         yield bare_cli
 

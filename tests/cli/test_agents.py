@@ -99,7 +99,8 @@ def test_without_a_revision_a_newer_one_is_watched_once_it_has_pods(cli, helper,
     assert cli.json("agent runtime helper")["revisionId"] == helper["activeRevisionId"]
 
     del live_plane.compute.before["prepare_revision"]
-    asyncio.run(eventually(lambda: live_plane.compute.starting))
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(eventually(lambda: helper["id"] in live_plane.compute.starting))
 
     assert cli.json("agent runtime helper")["revisionId"] == newer
     assert cli.json("agent runtime helper --revision 1")["pods"] == []

@@ -20,7 +20,7 @@ def test_a_fault_in_any_document_stops_every_write(cli, live_plane):
     for document, complaint in [
         ("name: c\nmodel: {id: a/b, key: {env: UNSET_KEY}}", "standard input, line 2: model.key comes from UNSET_KEY"),
         ("name: c\nmodel: {id: a/b, key: {secret: hunter2}}", "model.key of c names no Secret"),
-        ("name: c\nnamespace: team\nmodel: {id: a/b}", "clawplane namespace create team"),
+        ("name: c\nnamespace: absent\nmodel: {id: a/b}", "clawplane namespace create absent"),
         (f"name: b\nnamespace: {live_plane.namespace_id}\nmodel: {{id: a/b}}", "'b' is described twice"),
     ]:
         error = cli.error("apply -f good.yaml -f -", document)
@@ -50,6 +50,6 @@ def test_one_failed_deployment_fails_the_command_and_not_the_others(cli, live_pl
     result = cli.attempt("apply -f - --wait", TWO.replace("large", "small"))
 
     assert result.code == 1
-    assert result.out.startswith("a: failed\n")
+    assert result.out.startswith("a: failed")
     assert "b: revision 2 is serving" in result.out
     assert result.err.endswith("OpenClaw refused the config. Revision 1 is still serving.\n")

@@ -34,7 +34,7 @@ def modules_after(*command_lines):
 
 @pytest.mark.usefixtures("nobody_home")
 def test_client_commands_import_no_server_code():
-    modules = modules_after("completion bash", "status", "agent list", "chat a hi")  # completion loads every command
+    modules = modules_after("no-such-command", "status", "agent list", "chat a hi")  # the first loads every command
 
     assert {"aiohttp", "clawplane.cli.local", "clawplane.cli.apply"} <= modules
     assert not modules & SERVER_PACKAGES

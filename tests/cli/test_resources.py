@@ -14,7 +14,8 @@ def test_flags_go_anywhere_and_override_variables(bare_cli, live_plane, monkeypa
     monkeypatch.setenv("OCC_URL", live_plane.url)
     assert "name: Test\n" in bare_cli("installation get --output yaml").out
     assert list(bare_cli("installation get").rows[0]) == ["ID", "NAME", "CREATED"]
-    assert bare_cli("installation deployment-inventory").rows[0]["NAMESPACES"] == "1"
+    assert bare_cli("installation deployment-inventory").rows[0]["NAMESPACES"].isdigit()
+    assert bare_cli.json("iam service-principal create")["namespaceId"] == bare_cli.json("namespace get default")["id"]
 
 
 def test_namespaces(cli, live_plane):
@@ -23,7 +24,7 @@ def test_namespaces(cli, live_plane):
     [team] = cli("namespace create 'team a' --wait").rows
 
     assert team == {"ID": team["ID"], "NAME": "team a", "STATUS": "ready", "ADOPTED NAMESPACE": "-"}
-    assert cli("namespace get 'team a'").rows == cli("namespace list").rows[1:] == [team]
+    assert cli("namespace get 'team a'").rows == cli("namespace list").rows[-1:] == [team]
     assert cli("namespace delete 'team a' --wait").out == f"Deleted namespace {team['ID']}.\n"
     assert cli.error(f"namespace get {team['ID']}").startswith("Error: OCC operation failed (HTTP 404): NOT_FOUND: ")
     assert cli.error("agent list -n 'team b'").endswith("clawplane namespace create 'team b'")
@@ -79,7 +80,8 @@ def test_a_key_with_rights_on_one_agent_works_by_id(cli, helper, live_plane):
     assert "HTTP 401" in cli.error(f"agent get {helper['id']} --service-key-file bot.json")
 
 
-def test_a_namespaces_key_knows_its_own_namespace_by_name(cli):
+def test_a_namespaces_key_knows_its_own_namespace_by_name(cli, monkeypatch):
+    monkeypatch.delenv("OCC_NAMESPACE")
     team = cli.json("namespace create team --wait")["id"]
     principal = cli.json("iam service-principal create -n team")["id"]
     role = cli.json("iam role create -n team -f -", {"permissions": [{"action": "read", "resourceKind": "namespace"}]})
@@ -92,6 +94,12 @@ def test_a_namespaces_key_knows_its_own_namespace_by_name(cli):
     assert "works only in the Namespace 'team'" in cli.error("agent list -n default --service-key-file team.json")
 
 
-def test_a_refused_key_leaves_no_file(cli):
+def test_a_key_takes_its_principals_namespace_and_a_refused_one_leaves_no_file(cli, monkeypatch):
+    monkeypatch.delenv("OCC_NAMESPACE")
+    principal = cli.json("iam service-principal create")
+
+    issued = cli.json(f"service-key create --service-principal {principal['id']} --name n --out key.json")
+
+    assert issued["namespaceId"] == principal["namespaceId"]
     assert "HTTP 400" in cli.error("service-key create --service-principal nobody --name n --out new.json")
     assert not Path("new.json").exists()

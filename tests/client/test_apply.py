@@ -10,7 +10,7 @@ from clawplane.contracts import NotReadyError, RevisionFailedError
 
 @pytest.fixture
 async def client(live_plane):
-    async with Client(live_plane.url, live_plane.key) as client:
+    async with Client(live_plane.url, live_plane.key, key_namespace_id=live_plane.namespace_id) as client:
         yield client
 
 
@@ -211,11 +211,11 @@ async def test_files_follow_the_source_and_the_workspace_is_the_agents(client, h
 
 async def test_a_namespace_that_is_provisioning_is_waited_for(client, live_plane):
     live_plane.compute.fail("ensure_namespace", not_yet())
-    await client.namespaces.create({"name": "team"})
+    team = await client.namespaces.create({"name": "team"})
 
-    applied = await apply(client, spec(namespace="team"), progress=lambda _: live_plane.compute.before.clear())
+    applied = await apply(client, spec(namespace=team.id), progress=lambda _: live_plane.compute.before.clear())
 
-    assert applied.revision.namespace_id == (await client.namespace("team")).id
+    assert applied.revision.namespace_id == team.id
 
 
 async def test_an_agent_that_is_being_deleted_is_not_touched(client, home, live_plane):
