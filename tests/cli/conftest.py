@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from structlog.testing import capture_logs
 
 from clawplane.cli.main import main
 from clawplane.client.discovery import announce
@@ -65,8 +64,7 @@ def bare_cli(capsys, monkeypatch, tmp_path):
     """On a machine where nothing runs."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
-    with capture_logs():  # or the server's log, from the same process, lands in the command's output
-        yield Cli(capsys, monkeypatch)
+    return Cli(capsys, monkeypatch)
 
 
 @pytest.fixture

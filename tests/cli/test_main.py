@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from clawplane.client.discovery import announce
+from clawplane.local.errors import StartError
 from clawplane.openclaw import installer
 from tests.support.network import free_port
 
@@ -104,3 +105,16 @@ def test_runtime_install_passes_on_versions_and_failures(bare_cli, monkeypatch):
 
     assert bare_cli.error("runtime install") == f"Error: No {installer.DEFAULT_OPENCLAW_VERSION}."
     assert bare_cli.error("runtime install --openclaw 1 2 --openclaw 3") == "Error: No 1 or 2 or 3."
+
+
+def test_up_passes_on_its_flags_and_its_refusal(bare_cli, monkeypatch):
+    def up(*arguments):
+        calls.append(arguments)
+        raise StartError("Port 3000 is in use.")
+
+    calls = []
+    monkeypatch.setattr("clawplane.local.up.up", up)
+
+    assert bare_cli.error("up") == "Error: Port 3000 is in use."
+    bare_cli.error("up --dir here --port 0 --no-starter --allow-host a b --allow-host c")
+    assert calls == [(None, 3000, True, []), (Path("here"), 0, False, ["a", "b", "c"])]

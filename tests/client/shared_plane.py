@@ -1,10 +1,11 @@
-"""One server for many tests, each in a Namespace of its own, because a fresh one spends seconds warming up."""
+"""One server for a file's tests, each in a Namespace of its own, because a fresh one spends seconds warming up."""
 
 import uuid
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from structlog.testing import capture_logs
 
 from clawplane.client import Client
 from tests.support.background import in_background
@@ -13,10 +14,11 @@ from tests.support.plane import QUICK, running_plane
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_plane(cluster, tmp_path_factory):
     worker = replace(QUICK, poll_interval=timedelta(seconds=2))  # notifications and timers wake it
-    with in_background(running_plane(cluster.new_database(), tmp_path_factory.mktemp("plane"), worker=worker)) as live:
+    plane = running_plane(cluster.new_database(), tmp_path_factory.mktemp("plane"), worker=worker)
+    with capture_logs(), in_background(plane) as live:  # or the server's log lands in a command's output
         yield live
 
 

@@ -70,6 +70,9 @@ def _prompt() -> str | None:
     except EOFError:
         say("")
         return None
+    except KeyboardInterrupt:
+        say("")  # so that the shell's prompt starts on a line of its own
+        raise
 
 
 async def _turn(handle: AgentClient, name: str, message: str, conversation: str) -> None:
