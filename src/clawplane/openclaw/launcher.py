@@ -57,6 +57,7 @@ class Refusal:
     cause: str
     invalid_config: bool = False
     newer_state: bool = False
+    starved: bool = False
 
 
 def workspace_of(values: Document, home: str) -> str:
@@ -82,6 +83,7 @@ def refusal_in(output: Sequence[str]) -> Refusal:
         _cause(line for line in said.splitlines() if not line.lstrip().startswith("at ")),
         invalid_config=bool(_INVALID_CONFIG.search(said)),
         newer_state=bool(_NEWER_STATE.search(said)),
+        starved="lease heartbeat did not become ready" in said,  # a thread that it gives 5 s to start
     )
 
 

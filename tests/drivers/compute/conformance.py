@@ -47,7 +47,12 @@ class ComputeConformance:
         calls = len(model.requests)
         pod = await agent.pod()
         assert (pod.role, pod.ready, pod.containers[0].state) == ("gateway", True, "running")
-        assert {check.state for check in await driver.diagnose(agent.active)} == {"succeeded"}
+
+        async def verdicts():
+            states = {check.state for check in await driver.diagnose(agent.active)}
+            return "unknown" not in states and states  # a busy gateway may not answer in time
+
+        assert await eventually(verdicts, 120) == {"succeeded"}
         assert len(model.requests) == calls
 
     async def test_a_revision_that_does_not_run_has_no_gateway_pod_or_logs(self, agent, driver):

@@ -97,6 +97,11 @@ async def test_a_revision_that_never_came_up_fails_once_with_a_scrubbed_cause(ne
     assert [check.state for check in await agent.driver.diagnose(revision)] == ["failed"] * 2 + ["unknown"] * 2
 
 
+async def test_a_start_that_lacked_cpu_says_so(agent):
+    with pytest.raises(RevisionFailedError, match="too busy"):
+        await agent.deploy(agent.revision(starting_with("echo state lease heartbeat did not become ready; exit 1")))
+
+
 async def test_a_start_that_never_ends_fails(new_driver, cache):
     agent = Agent(await new_driver(start_seconds=0.5), {}, Launch())
     with pytest.raises(RevisionFailedError, match=r"not ready after 0\.5 s"):

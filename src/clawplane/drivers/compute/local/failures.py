@@ -27,6 +27,9 @@ def early_exit(revision: Revision, exit_code: int, refusal: Refusal) -> Revision
             f"OpenClaw {revision.harness.version} cannot open state that a newer release has migrated. To go back to "
             "the state saved before the upgrade, run `clawplane agent rollback --restore-state`.",
         )
+    if refusal.starved:
+        cause = "The machine was too busy for the gateway to start. Deploy again when it has CPU to spare."
+        return failure("startup", cause, "RUNTIME_CPU_STARVED")
     if refusal.invalid_config:
         return invalid_config(revision, refusal.cause)
     said = f": {refusal.cause}." if refusal.cause else ". See `clawplane agent logs`."
