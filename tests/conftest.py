@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import structlog
 from hypothesis import settings
 
 from tests.support.needs import need
@@ -9,6 +10,13 @@ from tests.support.network import fence
 FENCED = fence()
 
 pytest_plugins = ["tests.support.postgres", "tests.support.plane"]
+
+# The server runs in this process, and its log must not land in the output of a command under test.
+structlog.configure(
+    wrapper_class=structlog.make_filtering_bound_logger("info"),
+    processors=[structlog.processors.KeyValueRenderer()],
+    logger_factory=structlog.stdlib.LoggerFactory(),
+)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from structlog.testing import capture_logs
 
 from clawplane.client import Client
+from clawplane.store.database import Database
 from tests.support.background import in_background
 from tests.support.fake_gateway import FakeGateway
 from tests.support.plane import QUICK, running_plane
@@ -17,8 +17,8 @@ from tests.support.waiting import eventually
 @pytest.fixture(scope="module")
 def shared_plane(cluster, tmp_path_factory):
     worker = replace(QUICK, poll_interval=timedelta(seconds=2))  # notifications and timers wake it
-    plane = running_plane(cluster.new_database(), tmp_path_factory.mktemp("plane"), worker=worker)
-    with capture_logs(), in_background(plane) as live:  # or the server's log lands in a command's output
+    plane = running_plane(Database(cluster.new_database()), tmp_path_factory.mktemp("plane"), worker=worker)
+    with in_background(plane) as live:
         yield live
 
 

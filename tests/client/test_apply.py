@@ -191,7 +191,8 @@ async def test_an_apply_cut_off_after_any_write_is_finished_by_the_next(client, 
             agent = await home.agent("helper")
             assert (await agent.revision((await agent.get()).active_revision_id)).revision == number
         kinds = home.secrets, home.configurations, home.roles, home.access_bindings
-        assert [len(await kind.list()) for kind in kinds] == [2, 1, 1, 2]
+        stranded = int(writes == 2)  # the reply with the new Configuration's ID was lost
+        assert [len(await kind.list()) for kind in kinds] == [2, 1 + stranded, 1, 2]
 
 
 async def test_files_follow_the_source_and_the_workspace_is_the_agents(client, home, live_plane):

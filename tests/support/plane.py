@@ -1,8 +1,9 @@
 """The real API and worker on a fresh PostgreSQL database, with a fake Compute Driver."""
 
+import asyncio
 import os
 import socket
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from clawplane.control.iam.policy import Policy, add_policy
 from clawplane.control.installation.bootstrap import Founding, bootstrap, issue_administrator_key, key_file_text
 from clawplane.control.plane import AuthSettings, Drivers, Plane, random_id, system_clock
 from clawplane.control.work.worker import WorkerSettings
@@ -17,13 +19,14 @@ from clawplane.drivers.configuration.postgres import PostgresConfigurations
 from clawplane.drivers.iam.native import NativeIAM
 from clawplane.drivers.secret.postgres import PostgresSecrets
 from clawplane.schemas.auth import AccountCreate
+from clawplane.schemas.iam import AccessBinding, Role
 from clawplane.server.api import create_app, serving
 from clawplane.server.worker import working
-from clawplane.store.database import Database
+from tests.support.api import Api, as_permissions
 from tests.support.background import in_background
 from tests.support.fake_compute import FakeCompute
 from tests.support.fake_gateway import FakeGateway
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, until
 
 ADMIN = {"email": "admin@example.test", "password": "correct horse battery staple"}
 QUICK = WorkerSettings(poll_interval=timedelta(milliseconds=100), max_attempts=2)
@@ -47,13 +50,53 @@ class LivePlane:
     compute: FakeCompute
     gateway: FakeGateway
     clock: Clock
+    loop: asyncio.AbstractEventLoop
     namespace_id: str = ""
     """Of the Namespace `default`."""
+
+    @property
+    def api(self):
+        return Api(self.url, {"x-api-key": self.key}, self.namespace_id)
+
+    def run(self, coroutine):
+        """Run something that uses `plane` on the plane's own event loop."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+
+    def add_policy(self, **records):
+        self.run(add_policy(self.plane.db, Policy(**records)))
+
+    def grant(self, subject_id, *permissions, namespace_id=None):
+        """An untargeted binding, which the API cannot make. Returns its ID."""
+        role = Role(id=random_id("role"), namespace_id=namespace_id, permissions=as_permissions(*permissions))
+        identity = {"subject_kind": "identity", "subject_id": subject_id}
+        binding = AccessBinding(id=random_id("binding"), namespace_id=namespace_id, role_id=role.id, **identity)
+        self.add_policy(roles=[role], bindings=[binding])
+        return binding.id
+
+    @contextmanager
+    def audit_outage(self):
+        self.sql("ALTER TABLE occ.audit_events ADD CONSTRAINT outage CHECK (false) NOT VALID")
+        yield
+        self.sql("ALTER TABLE occ.audit_events DROP CONSTRAINT outage")
+
+    @contextmanager
+    def working(self):
+        """Run a worker for the length of the block."""
+        stack = AsyncExitStack()
+        self.run(stack.enter_async_context(working(self.plane, QUICK)))
+        try:
+            yield
+        finally:
+            self.run(stack.aclose())
+
+    def settle(self):
+        """Wait until the worker has nothing left to do."""
+        until(lambda: not self.sql("SELECT FROM occ.controller_work WHERE completed_at IS NULL"))
 
     def sql(self, statement, *parameters):
         with psycopg.connect(self.plane.db.conninfo, autocommit=True) as connection:
             cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else None
+            return cursor.fetchall() if cursor.description is not None else None
 
     def events(self, action=None):
         """The audit log, oldest first."""
@@ -62,10 +105,9 @@ class LivePlane:
 
 
 @asynccontextmanager
-async def running_plane(database_url, folder, *, worker=QUICK, drivers=lambda db: {}, mode="development", **options):
+async def running_plane(db, folder, *, worker=QUICK, drivers=lambda db: {}, mode="development", **options):
     """`drivers` replaces some of the Drivers, and `options` go to `Plane`. With `worker=None`, none runs."""
     async with AsyncExitStack() as stack:
-        db = Database(database_url)
         stack.push_async_callback(db.close)
         gateway = await stack.enter_async_context(FakeGateway().serving())
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -89,7 +131,9 @@ async def running_plane(database_url, folder, *, worker=QUICK, drivers=lambda db
         key_file.write_text(key_file_text(plane, key))
         await stack.enter_async_context(serving(create_app(plane), listener, grace_seconds=1))
 
-        live = LivePlane(url, key.key, key_file, plane, plane.drivers.compute, gateway, clock)
+        live = LivePlane(
+            url, key.key, key_file, plane, plane.drivers.compute, gateway, clock, asyncio.get_running_loop()
+        )
         async with working(plane, QUICK):
             [(live.namespace_id,)] = await eventually(
                 lambda: live.sql("SELECT id FROM occ.namespaces WHERE status = 'ready'")
@@ -100,7 +144,19 @@ async def running_plane(database_url, folder, *, worker=QUICK, drivers=lambda db
 
 
 @pytest.fixture
-def live_plane(database_url, tmp_path):
-    """Runs on a thread of its own, so a test may block. Use `sql` and `events`, not `plane.db`."""
-    with in_background(running_plane(database_url, tmp_path)) as live:
-        yield live
+def start_plane(empty_db, tmp_path):
+    """Takes the options of `running_plane`."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(in_background(running_plane(empty_db, tmp_path, **options)))
+
+
+@pytest.fixture
+def live_plane(start_plane):
+    """Runs on a thread of its own, so a test may block."""
+    return start_plane()
+
+
+@pytest.fixture
+def api(live_plane):
+    """Calls the API as the administrator's service key."""
+    return live_plane.api

@@ -45,15 +45,21 @@ def cluster(runtime_cache, tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def database_url(cluster):
-    url = cluster.new_database()
-    yield url
-    cluster.run(f"DROP DATABASE {psycopg.conninfo.conninfo_to_dict(url)['dbname']} WITH (FORCE)")
+@pytest.fixture(scope="session")
+def reused_db(cluster):
+    """One engine serves every test, so that each statement is compiled once."""
+    return Database(cluster.new_database(name="reused"))
 
 
 @pytest.fixture
-async def db(database_url):
-    database = Database(database_url)
-    yield database
-    await database.close()
+def empty_db(cluster, reused_db):
+    """A freshly migrated database. Whoever uses it closes it, in the event loop that they used."""
+    cluster.run("DROP DATABASE reused WITH (FORCE)")
+    cluster.new_database(name="reused")
+    return reused_db
+
+
+@pytest.fixture
+async def db(empty_db):
+    yield empty_db
+    await empty_db.close()

@@ -16,3 +16,8 @@ async def eventually(condition, seconds=30):
             return value
         assert time.monotonic() < deadline, f"still false after {seconds} s: {inspect.getsource(condition).strip()}"
         await asyncio.sleep(POLL_SECONDS)
+
+
+def until(condition, seconds=30):
+    """`eventually`, for a test that is not async."""
+    return asyncio.run(eventually(condition, seconds))

@@ -9,8 +9,9 @@ from clawplane.cli.arguments import AgentName
 from clawplane.cli.output import Columns, Row
 from clawplane.cli.session import Session
 from clawplane.client import AgentClient
-from clawplane.client.agent import Revision, current_step, in_progress
+from clawplane.client.agent import Revision, current_step
 from clawplane.client.errors import tolerate
+from clawplane.client.polling import in_progress
 from clawplane.client.transport import to_wire
 from clawplane.schemas.agents import Agent
 from clawplane.schemas.deployments import AgentRevision, Deployment

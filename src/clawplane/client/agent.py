@@ -15,7 +15,7 @@ from clawplane.client.errors import (
     UnreachableError,
     tolerate,
 )
-from clawplane.client.polling import Progress, until, until_gone
+from clawplane.client.polling import Progress, in_progress, until, until_done, until_gone
 from clawplane.client.transport import Transport, segment, to_wire
 from clawplane.schemas.agents import Agent
 from clawplane.schemas.base import Empty
@@ -27,10 +27,6 @@ from clawplane.schemas.workspace import WorkspaceFile, WorkspaceFileName, Worksp
 Revision = AgentRevision | UnreadableRevision
 
 FOLLOW_SECONDS = 2.0
-
-
-def in_progress(deployment: Deployment) -> bool:
-    return deployment.status in ("queued", "running")
 
 
 def current_step(deployment: Deployment) -> str:
@@ -104,13 +100,14 @@ class AgentClient:
         return deployment
 
     async def wait_until_stopped(self) -> Agent:
-        agent = await until(self.get, lambda now: not now.active_revision_id or now.desired_runtime_state == "running")
+        await until_done(self._transport, self._path)
+        agent = await self.get()
         if agent.desired_runtime_state == "running":
             raise ClientError(f"Agent {agent.name!r} was deployed again while it was stopping.")
         return agent
 
     async def wait_until_deleted(self) -> None:
-        await until_gone(self.get)
+        await until_gone(self._transport, self._path)
 
     async def runtime(self, revision_id: str) -> RuntimeStatus:
         return await self._transport.call("GET", f"{self._deployment_path(revision_id)}/runtime", RuntimeStatus)

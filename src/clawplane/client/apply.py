@@ -133,8 +133,8 @@ async def _grant(plan: Plan, agent: Agent, secret_ids: Set[str]) -> None:
     with tolerate(403):
         roles = [role async for role in namespace.roles if any(map(_operates_secrets, role.permissions))]
         role_ids = {role.id for role in roles}
-        bindings = await namespace.access_bindings.list() if plan.agent else []
-        granted = {held.resource_id for held in bindings if held.subject_id == principal and held.role_id in role_ids}
+        bindings = await namespace.access_bindings.list(subject_id=principal) if plan.agent else []
+        granted = {held.resource_id for held in bindings if held.role_id in role_ids}
         role = next((role for role in roles if len(role.permissions) == 1), None)
         for secret_id in sorted(secret_ids - granted):
             role = role or await namespace.roles.create(RoleCreate(name="Use a Secret", permissions=[_OPERATE_SECRET]))

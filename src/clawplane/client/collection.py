@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 
 from clawplane.client.errors import InputError, UnknownNameError
 from clawplane.client.transport import Transport, segment
@@ -51,15 +52,15 @@ class Collection(Generic[Resource, Create]):
     def __aiter__(self) -> AsyncIterator[Resource]:
         return self._transport.pages(self._path, self._model, {"limit": PAGE_SIZE})
 
-    async def list(self) -> Sequence[Resource]:
-        return [resource async for resource in self]
+    async def list(self, **filters: str) -> Sequence[Resource]:
+        """`filters` are those of the list's route, in snake_case."""
+        query: dict[str, str | int] = {to_camel(name): value for name, value in filters.items()}
+        query["limit"] = PAGE_SIZE
+        return [resource async for resource in self._transport.pages(self._path, self._model, query)]
 
     async def find(self, name: str) -> Resource | None:
         """The one with exactly this name, if the caller may read it."""
-        if not name:
-            return None
-        matches = [resource async for resource in self._transport.pages(self._path, self._model, {"name": name})]
-        return matches[0] if matches else None
+        return next(iter(await self.list(name=name)), None) if name else None
 
     async def id_of(self, reference: str) -> str:
         kind = self._model.__name__

@@ -81,8 +81,7 @@ async def _plan(namespace: NamespaceClient, spec: AgentSpec) -> Plan:
     wanted = _Wanted(spec, {slot: secret.id if isinstance(secret, Secret) else "" for slot, secret in secrets.items()})
     found = await namespace.agents.find(spec.name)
     if not found:
-        spare = await _spare_configuration(namespace, wanted)
-        return Plan(spec=spec, namespace=namespace, secrets=secrets, agent=None, configuration=spare)
+        return Plan(spec=spec, namespace=namespace, secrets=secrets, agent=None, configuration=None)
 
     agent, handle = await namespace.agents.get_versioned(found.id), await namespace.agent(found.id)
     if agent.value.status == "deleting":
@@ -96,7 +95,7 @@ async def _plan(namespace: NamespaceClient, spec: AgentSpec) -> Plan:
         namespace=namespace,
         secrets=secrets,
         agent=agent,
-        configuration=await _spare_configuration(namespace, wanted) if shared else current,
+        configuration=None if shared else current,
         updates_configuration=outdated and not shared,
         updates_agent=shared or not wanted.is_drafted_in(agent.value),
         revision=revision,
@@ -157,16 +156,7 @@ async def _secret_for(namespace: NamespaceClient, agent_name: str, slot: str, ke
 
 
 async def _is_shared(namespace: NamespaceClient, agent: Agent) -> bool:
-    others = await namespace.agents.list()
-    return any(other.configuration_id == agent.configuration_id and other.id != agent.id for other in others)
-
-
-async def _spare_configuration(namespace: NamespaceClient, wanted: _Wanted) -> Versioned[Configuration] | None:
-    """One that holds just what is wanted and that no Agent uses, as an interrupted apply leaves behind."""
-    if equal := [candidate async for candidate in namespace.configurations if wanted.is_held_by(candidate)]:
-        used = {agent.configuration_id async for agent in namespace.agents}
-        return next((Versioned(spare, None) for spare in equal if spare.id not in used), None)
-    return None
+    return any(other.id != agent.id for other in await namespace.agents.list(configuration_id=agent.configuration_id))
 
 
 async def _matching_revision(

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
-from clawplane.client.errors import ApiError, tolerate
+from clawplane.client.errors import ApiError, ClientError, tolerate
+from clawplane.client.transport import Transport
+from clawplane.schemas.deployments import Operation
 
 T = TypeVar("T")
 
@@ -32,7 +35,18 @@ async def until(read: Callable[[], Awaitable[T]], done: Callable[[T], bool]) -> 
         await asyncio.sleep(pause)
 
 
-async def until_gone(read: Callable[[], Awaitable[object]]) -> None:
+def in_progress(operation: Operation) -> bool:
+    return operation.status in ("queued", "running")
+
+
+async def until_done(transport: Transport, path: str) -> None:
+    """Wait for the latest operation on the resource at `path`, and raise if it fails."""
+    read = partial(transport.call, "GET", f"{path}/operation", Operation)
+    if error := (await until(read, lambda operation: not in_progress(operation))).error:
+        raise ClientError(f"{error.code}: {error.message}")
+
+
+async def until_gone(transport: Transport, path: str) -> None:
     # The bindings on a resource go with it, so all but an administrator then get 403.
     with tolerate(403, 404):
-        await until(read, lambda _: False)
+        await until_done(transport, path)

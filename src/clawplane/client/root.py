@@ -64,7 +64,7 @@ class NamespaceClient:
         return namespace
 
     async def wait_until_deleted(self) -> None:
-        await until_gone(self.get)
+        await until_gone(self._transport, self._path)
 
 
 class Client:

@@ -77,13 +77,17 @@ async def page(
     order: str = "seq",
     newest_first: bool = False,
 ) -> Reply[list[T]]:
-    """List the Namespace's rows, or the Namespaces. A resource that the caller may not read is left out."""
+    """List the Namespace's rows, or the Namespaces. Those that the caller may not read are left out.
+
+    Each field that `query` adds to `PageQuery` filters the column of the same name.
+    """
     position = table.c[order]
     rows = (select(table) if select_from is None else select_from).where(*where)
     if table is not tables.namespaces:
         rows = rows.where(table.c.namespace_id == call.namespace_id)
-    if name := getattr(query, "name", None):
-        rows = rows.where(table.c.name == name)
+    for column, value in query:
+        if column not in PageQuery.model_fields and value is not None:
+            rows = rows.where(table.c[column] == value)
     if query.cursor:
         last = literal(int(query.cursor.removeprefix("v1.")), tables.agents.c.seq.type)
         rows = rows.where(position < last if newest_first else position > last)

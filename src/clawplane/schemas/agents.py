@@ -16,6 +16,7 @@ from clawplane.schemas.base import (
     ServiceAccountId,
     Timestamp,
 )
+from clawplane.schemas.envelope import NamedPageQuery
 from clawplane.schemas.plugins import Approvers, Plugins
 from clawplane.schemas.repositories import RepositoryAccess, RepositoryBindings
 from clawplane.schemas.secrets import SecretRef
@@ -112,3 +113,7 @@ class Agent(AgentSettings):
     created_at: Timestamp
     active_revision_id: Omittable[str] = None
     configuration_read_error: Omittable[ConfigurationReadError] = None
+
+
+class AgentQuery(NamedPageQuery):
+    configuration_id: Omittable[ConfigurationId] = None

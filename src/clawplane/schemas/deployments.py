@@ -108,11 +108,16 @@ class DeploymentWarning(Schema):
     plugin_id: str
 
 
-class Deployment(Schema):
-    deployment_id: str
-    namespace_id: str
-    agent_id: str
+class Operation(Schema):
+    """Something that the worker was asked to do."""
+
     status: DeploymentStatus
     progress: Progress | None
     error: DeploymentError | None
+
+
+class Deployment(Operation):
+    deployment_id: str
+    namespace_id: str
+    agent_id: str
     warnings: list[DeploymentWarning]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from clawplane.schemas.base import Distinct, Name, Omittable, OpaqueId, Schema
+from clawplane.schemas.envelope import PageQuery
 
 ResourceKind = Literal[
     "installation",
@@ -58,6 +59,10 @@ class AccessBinding(Schema):
     role_id: str
     resource_kind: Omittable[ResourceKind] = None
     resource_id: Omittable[str] = None
+
+
+class AccessBindingQuery(PageQuery):
+    subject_id: Omittable[OpaqueId] = None
 
 
 class AccessBindingCreate(Schema):

@@ -12,4 +12,5 @@ ROUTES = [
     Route("PATCH", AGENT, service.update, "agent:update", "agents.update"),
     Route("DELETE", AGENT, service.delete, "agent:delete", "agents.delete", 202),
     Route("POST", AGENT + "/stop", service.stop, "agent:operate", "agents.stop", 202),
+    Route("GET", AGENT + "/operation", service.operation, "agent:read", "agents.operation.read"),
 ]

@@ -6,12 +6,13 @@ from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam.policy import Policy, ServiceIdentity, add_policy
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.secrets import uses
+from clawplane.control.work import progress
 from clawplane.control.work.items import Kind, Work, enqueue
 from clawplane.control.work.teardown import should_start_teardown, teardown_key
-from clawplane.schemas.agents import Agent, AgentCreate, AgentSettings, AgentUpdate
-from clawplane.schemas.envelope import NamedPageQuery
+from clawplane.schemas.agents import Agent, AgentCreate, AgentQuery, AgentSettings, AgentUpdate
+from clawplane.schemas.deployments import Operation
 from clawplane.store.database import Row
-from clawplane.store.tables import agents
+from clawplane.store.tables import agents, work
 
 
 async def create(call: Call, body: AgentCreate) -> Reply[Agent]:
@@ -37,7 +38,7 @@ async def create(call: Call, body: AgentCreate) -> Reply[Agent]:
         return await _saved(call, row, body)
 
 
-async def list_all(call: Call, query: NamedPageQuery) -> Reply[list[Agent]]:
+async def list_all(call: Call, query: AgentQuery) -> Reply[list[Agent]]:
     await namespaces.get(call.db, call.namespace_id)
     return await rows.page(call, agents, query, records.render)
 
@@ -100,6 +101,12 @@ async def delete(call: Call) -> Agent:
             )
             await _request(call, "agent_delete", teardown_key(resource))
     return records.render(row)
+
+
+async def operation(call: Call) -> Operation:
+    """How the latest stop or deletion is going."""
+    own = work.c.agent_id == (await records.get(call)).id
+    return await progress.latest(call.db, own, work.c.kind.in_(["agent_stop", "agent_delete"]))
 
 
 async def _change(call: Call, **columns: object) -> Row:

@@ -57,9 +57,11 @@ async def rollback(call: Call, body: Rollback) -> AgentRevision:
 async def _present_version(call: Call, agent: Row) -> str:
     """A new release of Clawplane must not move an Agent to another OpenClaw unasked."""
     served = await revisions.last_served(call.db, agent.id)
-    return (
-        revisions.content_of(served).harness.version if served else call.plane.drivers.compute.default_openclaw_version
-    )
+    if served is None:
+        return call.plane.drivers.compute.default_openclaw_version
+    if isinstance(shown := revisions.render(served), AgentRevision):
+        return shown.harness.version
+    raise conflict(f"Revision {served.number} cannot be read, so its version is unknown. Set openclawVersion.")
 
 
 def _freeze(call: Call, settings: AgentSettings, configuration: Configuration, version: str) -> RevisionContent:

@@ -1,13 +1,18 @@
 """The safe deploy, and the maintenance that keeps its result true."""
 
+from contextlib import suppress
 from dataclasses import replace
+
+from sqlalchemy import func, select
 
 from clawplane.contracts import Launch, NotReadyError, Resource
 from clawplane.control.deployments import revisions
 from clawplane.control.deployments.delivery import launch_for
 from clawplane.control.deployments.workload import Workload
+from clawplane.control.errors import ApiError
 from clawplane.control.work import items
 from clawplane.control.work.job import Job, WorkFailedError
+from clawplane.store import tables
 from clawplane.store.tables import agents
 
 CUT_OVER = "cut over"
@@ -73,10 +78,11 @@ async def _require_still_wanted(workload: Workload, number: int) -> None:
     agent = workload.agent
     if number <= agent.stopped_through:
         raise _stopped()
-    for other_id in filter(None, (agent.active_revision_id, agent.candidate_revision_id)):
-        if (other := (await workload.revision(other_id)).revision.number) > number:
-            raise WorkFailedError("REVISION_SUPERSEDED", f"Revision {other} took over before this one was serving.")
-    if workload.job.claim.checkpoint == CUT_OVER and agent.candidate_revision_id != workload.job.claim.revision_id:
+    rivals = tables.revisions.c.id.in_([agent.active_revision_id, agent.candidate_revision_id])
+    newest = await workload.job.db.scalar(select(func.max(tables.revisions.c.number)).where(rivals))
+    claim = workload.job.claim
+    displaced = claim.checkpoint == CUT_OVER and agent.candidate_revision_id != claim.revision_id
+    if displaced or (newest or 0) > number:
         raise WorkFailedError("REVISION_SUPERSEDED", "A later revision took over before this one was serving.")
 
 
@@ -98,10 +104,13 @@ async def _reauthorize(job: Job, stored: revisions.Stored) -> None:
 
 
 async def _launch(workload: Workload, stored: revisions.Stored) -> Launch:
-    active_id = workload.agent.active_revision_id
+    predecessor = None
+    if active_id := workload.agent.active_revision_id:
+        with suppress(ApiError):  # a revision that cannot be read must not stand in the way of the next
+            predecessor = (await workload.revision(active_id)).revision
     return replace(
         await launch_for(workload.job.plane, stored),
         workspace_files=workload.agent.initial_workspace_files or {},
-        predecessor=(await workload.revision(active_id)).revision if active_id else None,
+        predecessor=predecessor,
         restore_state=stored.restore_state,
     )

@@ -15,6 +15,7 @@ from clawplane.schemas.iam import (
     ACTIONS,
     AccessBinding,
     AccessBindingCreate,
+    AccessBindingQuery,
     Permission,
     Role,
     RoleCreate,
@@ -131,7 +132,7 @@ async def _keep_subject(call: Call, subject_id: str) -> None:
         raise invalid_field("subjectId", "must name a person, or a ServicePrincipal of this Namespace")
 
 
-async def list_bindings(call: Call, query: PageQuery) -> Reply[list[AccessBinding]]:
+async def list_bindings(call: Call, query: AccessBindingQuery) -> Reply[list[AccessBinding]]:
     await namespaces.get(call.db, call.namespace_id)
     return await rows.page(call, bindings, query, render_binding, select_from=_bindings_with_subject_kind())
 

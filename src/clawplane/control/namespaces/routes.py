@@ -6,4 +6,5 @@ ROUTES = [
     Route("GET", "/namespaces", service.list_all, EACH_ITEM, "namespaces.list"),
     Route("GET", NAMESPACE, service.read, "namespace:read", "namespaces.read"),
     Route("DELETE", NAMESPACE, service.delete, "namespace:delete", "namespaces.delete", 202),
+    Route("GET", NAMESPACE + "/operation", service.operation, "namespace:read", "namespaces.operation.read"),
 ]

@@ -10,12 +10,14 @@ from clawplane.control.errors import conflict, not_found
 from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam.policy import forget_resources
 from clawplane.control.plane import Plane
+from clawplane.control.work import progress
 from clawplane.control.work.items import Work, enqueue
 from clawplane.control.work.teardown import should_start_teardown, teardown_key
+from clawplane.schemas.deployments import Operation
 from clawplane.schemas.envelope import NamedPageQuery
 from clawplane.schemas.namespaces import Namespace, NamespaceCreate, NamespaceStatus
 from clawplane.store.database import Database, Row
-from clawplane.store.tables import agents, configurations, namespaces, presets, secrets, service_accounts
+from clawplane.store.tables import agents, configurations, namespaces, presets, secrets, service_accounts, work
 
 LIVE = namespaces.c.status != "deleted"
 READY: tuple[NamespaceStatus, ...] = ("ready",)
@@ -120,6 +122,11 @@ async def delete(call: Call) -> Namespace:
         )
         await call.record(resource, removedAccessBindings=await forget_resources(call.db, seeded))
     return render(row)
+
+
+async def operation(call: Call) -> Operation:
+    """How the Namespace's provisioning, or its deletion, is going."""
+    return await progress.latest(call.db, work.c.lane == (await get(call.db, call.namespace_id)).id)
 
 
 async def _require_empty(db: Database, namespace_id: str) -> None:

@@ -1,0 +1,184 @@
+"""The main job, end to end: `clawplane up`, real OpenClaw, and a model server that the test starts.
+
+A gateway takes about 15 s to start, so these tests share one `up` and one Agent. They run in order.
+"""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+
+from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
+from tests.support.api import model_config
+from tests.support.model_server import ModelServer
+from tests.support.stub_gateway import real_cache
+from tests.support.up import Machine, arguments_of
+from tests.support.waiting import until
+
+pytestmark = [pytest.mark.openclaw, pytest.mark.xdist_group("up")]
+
+KEY = "recognisable-model-key-5d41402a"
+SOUL = "workspace/files/SOUL.md"
+EDITED = "Be brief, as I have learned to be."
+
+
+@pytest.fixture(scope="module")
+def model():
+    with ModelServer(keys=[KEY], reply="Words from the test's own model.") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("up"), real_cache(DEFAULT_OPENCLAW_VERSION)).up() as running:
+        running.first_reply = running.ok("chat", "starter", "Hello?")
+        running.ok("agent", "delete", "starter", "--wait")
+        yield running
+
+
+@pytest.fixture(scope="module")
+def apply(machine, model):
+    def run(key=KEY, **more):
+        file = machine.folder / "helper.yaml"
+        provider = {"id": "acme/m1", "baseUrl": model.base_url, "api": "openai-completions", "key": {"env": "ACME_KEY"}}
+        file.write_text(
+            json.dumps({"name": "helper", "model": provider, "workspace": {"SOUL.md": "Be brief."}, **more})
+        )
+        return machine.run("apply", "-f", file, "--wait", ACME_KEY=key)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def helper(machine, apply):
+    """Applied from an agent file, and with one workspace file edited since."""
+    applied = apply()
+    assert applied.returncode == 0, applied.stdout + applied.stderr
+    [agent] = machine.api.get("agents?name=helper").data
+    assert machine.api.get(f"agents/{agent['id']}/{SOUL}").data["content"] == "Be brief."
+    assert machine.api.put(f"agents/{agent['id']}/{SOUL}", {"content": EDITED}).status == 200
+    return agent
+
+
+def assert_serves(machine, agent, model):
+    assert machine.ok("chat", agent["name"], "Are you there?").strip() == model.reply
+    assert machine.api.get(f"agents/{agent['id']}/{SOUL}").data["content"] == EDITED
+    assert len(machine.gateways()) == 1
+
+
+def test_the_starter_answers_with_no_key(machine):
+    assert "placeholder" in machine.first_reply
+    assert "clawplane apply" in machine.first_reply
+
+
+def test_an_applied_agent_returns_the_models_words(machine, helper, model, apply):
+    assert_serves(machine, helper, model)
+    assert EDITED in model.requests[-1].text
+
+    base_url = f"{machine.api.url}/namespaces/{helper['namespaceId']}/agents/{helper['id']}/v1"
+    with openai.OpenAI(base_url=base_url, api_key=machine.api.headers["x-api-key"]) as client:
+        whole = client.chat.completions.create(model="any", messages=[{"role": "user", "content": "Hello"}])
+    assert whole.choices[0].message.content == model.reply
+    assert "Are you there?" not in model.requests[-1].text  # that was another conversation
+
+    revisions = machine.api.get(f"agents/{helper['id']}/revisions").data
+    assert apply().returncode == 0
+    assert machine.api.get(f"agents/{helper['id']}/revisions").data == revisions
+
+
+FAILS_AT_START = {"secrets": {"providers": {"gone": {"source": "file", "path": "/nowhere", "mode": "singleValue"}}}} | {
+    "models": {"providers": {"acme": {"apiKey": {"source": "file", "provider": "gone", "id": "value"}}}}
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "cause"),
+    [
+        ({"config": {"bogus": True}}, "CONFIGURATION_INVALID", "bogus"),
+        ({"key": "a-wrong-key"}, "RUNTIME_AUTHENTICATION_FAILED", "key"),
+        ({"config": FAILS_AT_START}, "RUNTIME_STARTUP_FAILED", "acme"),
+    ],
+    ids=["bad config", "wrong key", "start-up failure"],
+)
+def test_a_bad_change_fails_and_the_agent_still_answers(machine, helper, model, apply, change, code, cause):
+    [before] = machine.gateways()
+
+    failed = apply(**change)
+
+    error = machine.api.deployment(machine.api.get(f"agents/{helper['id']}/revisions").data[-1])["error"]
+    assert (failed.returncode, error["code"]) == (1, code)
+    assert cause in error["message"]
+    assert error["message"] in failed.stderr
+    assert_serves(machine, helper, model)
+    assert machine.api.agent(helper)["activeRevisionId"] == helper["activeRevisionId"]
+    assert (machine.gateways() == [before]) is (code != "RUNTIME_STARTUP_FAILED")
+
+
+def test_the_key_is_in_no_log_argument_file_or_dump(machine, helper, model):
+    assert_serves(machine, helper, model)
+    socket_folder = (machine.data / "postgres/data/postmaster.pid").read_text().splitlines()[4]
+    dump = [machine.cache.bin / "pg_dump", "--host", socket_folder, "--username", "clawplane", "postgres"]
+    places = {
+        "dump": subprocess.check_output(dump, text=True),
+        "logs": machine.ok("agent", "logs", "helper", "--tail", 1000),
+        "status": machine.ok("agent", "runtime", "helper", "-o", "json"),
+        "arguments": repr([arguments_of(process) for process in machine.descendants()]),
+    }
+    files = subprocess.run(["grep", "-rlF", "-f-", machine.folder], input=KEY, capture_output=True, text=True)
+
+    assert model.requests[-1].key == KEY
+    assert ([name for name, text in places.items() if KEY in text or not text], files.stdout) == ([], "")
+    assert model.reply not in places["logs"]
+
+
+def test_the_agents_shell_cannot_read_the_control_planes_secrets(machine, helper, model):
+    with model.running(f"ls {machine.data}; cat {machine.data}/*.key; cat /proc/*/cmdline; echo finished"):
+        seen = machine.ok("chat", "helper", "Look around.")
+
+    assert "finished" in seen
+    assert (machine.data / "secret.key").read_text().strip() not in seen
+    assert "service-key.json" not in seen
+    assert "postgres" not in seen
+
+
+def test_after_kill_9_the_agent_comes_back_once_and_control_c_drains_it(machine, helper, model):
+    orphans = machine.descendants()
+    machine.process.kill()
+    machine.process.wait()
+    machine.start()
+
+    assert_serves(machine, helper, model)
+    assert not any(map(arguments_of, orphans))
+    assert [agent["name"] for agent in machine.api.get("agents").data] == ["helper"]  # no second starter
+
+    everything, asked = machine.descendants(), len(model.requests)
+    with ThreadPoolExecutor() as pool:
+        with model.holding():
+            turn = pool.submit(machine.api.chat, helper)
+            until(lambda: len(model.requests) > asked, 120)
+            machine.press_control_c()
+            until(lambda: "Stopping" in machine.output)
+        assert turn.result().json["choices"][0]["message"]["content"] == model.reply
+    assert machine.process.wait(400) == 0
+    assert not any(map(arguments_of, everything))
+
+
+def test_the_first_agent_sequence_with_plain_http(tmp_path, model):
+    config = model_config(model.base_url)
+    config["models"]["providers"]["acme"]["apiKey"] = "${OPENAI_API_KEY}"
+    with Machine(tmp_path, real_cache(DEFAULT_OPENCLAW_VERSION)).up("--no-starter") as machine:
+        api = machine.api.new_namespace("team")
+        secret = api.post("secrets", {"name": "model", "value": KEY}).data
+        configuration = api.post("configurations", {"kind": "agent", "values": config}).data
+        draft = {"name": "first", "configurationId": configuration["id"], "initialWorkspaceFiles": {"SOUL.md": "Hi."}}
+        agent = api.post("agents", draft | {"harnessAuth": {"method": "api_key", "source": secret["ref"]}}).data
+        api.bind(agent["servicePrincipalId"], secret["id"], "secret:operate")
+        api.deployed(agent, 300)
+        assert api.put(f"agents/{agent['id']}/{SOUL}", {"content": EDITED}).status == 200
+
+        api.deployed(agent, 300)
+
+        assert api.get(f"agents/{agent['id']}/{SOUL}").data["content"] == EDITED
+        assert api.chat(agent).json["choices"][0]["message"]["content"] == model.reply

@@ -1,0 +1,135 @@
+"""`clawplane up` itself. No Agent is deployed here."""
+
+import json
+import shutil
+import socket
+
+import psutil
+import pytest
+
+from clawplane.local.placeholder import placeholder_model
+from tests.support.api import Api
+from tests.support.background import in_background
+from tests.support.up import Machine, arguments_of
+from tests.support.waiting import until
+
+SIGN_IN = "/api/auth/sign-in/email"
+
+
+@pytest.fixture
+def machine(tmp_path, runtime_cache):
+    return Machine(tmp_path, runtime_cache)
+
+
+def refusal(machine, *arguments, **variables):
+    result = machine.run("up", "--dir", machine.data, "--port", 0, *arguments, **variables)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    return result.stderr
+
+
+def test_a_running_up_is_private_alone_and_found_with_no_flags(machine):
+    machine.data = machine.folder / ("a long name, with 'quotes' and é " * 3)
+    with machine.up("--no-starter"):
+        api, everything = machine.api, [psutil.Process(machine.process.pid), *machine.descendants()]
+        assert json.loads(machine.ok("agent", "list", "-o", "json")) == []
+        assert "already running" in refusal(machine)
+
+        listeners = {
+            (process.name(), listener.laddr.ip)
+            for process in everything
+            if arguments_of(process)
+            for listener in process.net_connections("tcp")
+            if listener.status == "LISTEN"
+        }
+        assert listeners == {(everything[0].name(), "127.0.0.1")}
+        assert [path.name for path in [machine.data, *machine.data.iterdir()] if path.stat().st_mode & 0o077] == []
+
+        person = {"email": "admin@openclaw.local", "password": (machine.data / "admin-password").read_text().strip()}
+        assert api.anonymous.post(SIGN_IN, person).status == 200
+        assert api.anonymous.post(SIGN_IN, person | {"password": "openclaw-development-password"}).status == 401
+        assert machine.stop() == 0
+
+    assert not any(map(arguments_of, everything))
+    assert "clawplane up" in machine.run("status").stderr
+
+
+def test_it_outlasts_a_kill_a_postgresql_crash_a_move_and_a_lost_key_file(machine):
+    with machine.up("--no-starter"):
+        secret = machine.api.new_secret()
+        machine.process.kill()
+        machine.process.wait()
+
+    with machine.up():
+        assert (machine.api.get("secrets").data, machine.api.get("agents").data) == ([secret], [])
+        [postgres] = psutil.Process(machine.process.pid).children()
+        postgres.kill()
+        until(lambda: not arguments_of(postgres))
+        until(lambda: machine.api.get("secrets").status == 200, 60)
+
+    machine.data = shutil.copytree(machine.data, machine.folder / "restored")
+    (machine.data / "service-key.json").unlink()
+    with machine.up():
+        assert machine.api.get("secrets").data == [secret]
+
+
+def test_an_external_database_and_upstreams_variables(machine, cluster):
+    person = {"email": "me@example.test", "password": "a password of my own"}
+    variables = {
+        "OCC_DATABASE_URL": cluster.new_database("template0"),
+        "OCC_DEVELOPMENT_CONFIGURATION_ROOT": str(machine.folder / "configurations"),
+        "OPENCLAW_DEV_EMAIL": person["email"],
+        "OPENCLAW_DEV_PASSWORD": person["password"],
+        "OPENCLAW_DEV_INSTALLATION_NAME": "Ours",
+    }
+    other = Machine(machine.folder / "other", machine.cache)
+    with machine.up("--no-starter", **variables):
+        machine.api.new_secret(), machine.api.new_configuration()
+        assert machine.api.signed_in(**person).get("/installation").data["name"] == "Ours"
+        assert len(list(machine.folder.glob("configurations/ns_*/cfg_*.json"))) == 1
+        assert (machine.descendants(), (machine.data / "admin-password").exists()) == ([], False)
+        assert "Another `clawplane up`" in refusal(other, **variables)
+
+    assert "Restore" in refusal(other, **variables)
+    assert not (other.data / "secret.key").exists()
+
+
+def test_a_busy_port_is_refused_before_anything_is_fetched(machine):
+    empty_cache = machine.folder / "cache"
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = machine.run("up", "--dir", machine.data, "--port", port, CLAWPLANE_CACHE_DIR=str(empty_cache))
+    assert (result.returncode, result.stderr) == (1, f"Error: Port {port} is in use. Choose another with --port.\n")
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("OCC_DATABASE_URL", "mysql://user:hunter2@127.0.0.1/occ"),
+        ("OCC_DATABASE_URL", "postgresql://user:hunter2@127.0.0.1:1/occ"),
+        ("OCC_WORKER_MAX_ATTEMPTS", "hunter2"),
+    ],
+)
+def test_a_bad_setting_is_named_and_its_value_is_not(machine, variable, value):
+    message = refusal(machine, **{variable: value})
+    assert (variable in message, "hunter2" in message) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "remedy"),
+    [("service-key.json", "theirs", "Choose an empty --dir"), ("clawplane-format", "2\n", "later release")],
+)
+def test_a_directory_that_is_not_ours_is_left_alone(machine, name, content, remedy):
+    machine.data.mkdir()
+    (machine.data / name).write_text(content)
+    assert remedy in refusal(machine)
+    assert {path.name: path.read_text() for path in machine.data.iterdir()} == {name: content}
+
+
+def test_the_placeholder_model_authenticates():
+    with in_background(placeholder_model("right")) as url:
+        model = Api(url.removesuffix("/v1"), {})
+        answers = [
+            model.post("/v1/chat/completions", {}, headers={"authorization": key}) for key in (None, "Bearer right")
+        ]
+    assert [answer.status for answer in answers] == [401, 200]
