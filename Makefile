@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: install run lint test test-cluster bench
 
@@ -20,10 +21,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests cannot reach the network, so both OpenClaw releases that they run are fetched first.
+# Tests cannot reach the network, so the OpenClaw releases that they run are fetched first.
 test: install
+	$(BIN)/clawplane runtime install
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-cluster: install
 	$(BIN)/python -m tests.support.releases
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

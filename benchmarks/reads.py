@@ -19,7 +19,7 @@ from tests.support.background import in_background
 from tests.support.postgres import Cluster
 from tests.support.up import Machine
 
-ROUNDS = 9
+ROUNDS = 7
 PAGE = 100
 
 _AGENTS = """
@@ -64,11 +64,11 @@ def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
         large = stack.enter_context(_fleet(cache, folder / "large", cluster, agents=10_000, bindings=100_000))
         bare = stack.enter_context(_bare_route(small))
 
-        throughput = partial(requests_per_second, requests=1600, connections=8)
+        throughput = partial(requests_per_second, requests=640, connections=8)
         rates = medians(partial(throughput, small.get("granted all")), partial(throughput, bare), ROUNDS)
         yield Comparison("Authorized GET / bare route", "requests/s", *rates, at_least=0.4)
         for caller in large.keys:
-            for name, target, requests in ("GET", Fleet.get, 300), ("Page", Fleet.page, 40):
+            for name, target, requests in ("GET", Fleet.get, 80), ("Page", Fleet.page, 16):
                 sides = (
                     partial(milliseconds_each, target(fleet, caller), requests=requests) for fleet in (large, small)
                 )

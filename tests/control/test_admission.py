@@ -130,3 +130,7 @@ def test_a_rollback_deploys_what_served_before_as_a_new_revision(live_plane, api
     forward = api.post(path, {"revisionId": latest["id"], "restoreState": True}).data
     api.finished(forward)
     assert (forward["configuration"]["n"], live_plane.compute.launches[forward["id"]].restore_state) == (3, True)
+
+    api.post(f"agents/{agent['id']}/stop")
+    live_plane.settle()
+    assert api.post(path, {}).data["rollbackOf"] == back["id"]

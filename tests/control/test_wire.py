@@ -112,6 +112,10 @@ def test_an_error_is_bounded_and_never_quotes_a_value(api):
     assert "hunter2" not in api.post("secrets", {"name": "a", "value": ["hunter2"]}).text
 
 
+def test_a_body_of_countless_values_is_refused_before_it_is_validated(api):
+    assert api.chat({"id": some_id("agt")}, messages=[0] * 1_000_000).details == {"": "TOO_LONG"}
+
+
 def test_bodies_are_required_or_refused_as_the_route_says(api):
     agent = api.new_agent()
     assert api.post(f"agents/{agent['id']}/deploy", {}).outcome == (400, "INVALID_REQUEST")

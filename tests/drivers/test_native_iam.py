@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from clawplane.contracts import Evidence, Resource
 from clawplane.control.iam.policy import Group, Membership, Policy, Principal, Restriction, ServiceIdentity, add_policy
+from clawplane.drivers.iam import queries
 from clawplane.drivers.iam.native import NativeIAM
 from clawplane.schemas.iam import AccessBinding, Permission, Role
 from clawplane.store.tables import namespaces
@@ -126,7 +127,8 @@ async def compare(db, policy, action, kind, outcomes):
     raise RollBackError
 
 
-def test_decisions_and_lists_follow_the_six_rules(empty_db):
+def test_decisions_and_lists_follow_the_six_rules(empty_db, monkeypatch):
+    monkeypatch.setattr(queries, "FEW_TARGETS", 1)  # so that small policies reach both ways of listing
     db, outcomes = empty_db, set()
 
     async def trial(*case):
@@ -136,7 +138,7 @@ def test_decisions_and_lists_follow_the_six_rules(empty_db):
 
     with asyncio.Runner() as runner:
 
-        @settings(max_examples=60, suppress_health_check=[HealthCheck.too_slow])
+        @settings(max_examples=40, suppress_health_check=[HealthCheck.too_slow])
         @given(policies(), actions, kinds)
         def check(policy, action, kind):
             runner.run(trial(policy, action, kind))

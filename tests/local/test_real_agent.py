@@ -1,6 +1,6 @@
 """The main job, end to end: `clawplane up`, real OpenClaw, and a model server that the test starts.
 
-A gateway takes about 15 s to start, so these tests share one `up` and one Agent. They run in order.
+A gateway takes 15 s or more to start, so these tests share one `up` and one Agent. They run in order.
 """
 
 import json
@@ -88,9 +88,8 @@ def test_an_applied_agent_returns_the_models_words(machine, helper, model, apply
     assert machine.api.get(f"agents/{helper['id']}/revisions").data == revisions
 
 
-FAILS_AT_START = {"secrets": {"providers": {"gone": {"source": "file", "path": "/nowhere", "mode": "singleValue"}}}} | {
-    "models": {"providers": {"acme": {"apiKey": {"source": "file", "provider": "gone", "id": "value"}}}}
-}
+# Valid, but the gateway will not start with hooks that have no token.
+FAILS_AT_START = {"hooks": {"enabled": True}}
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ FAILS_AT_START = {"secrets": {"providers": {"gone": {"source": "file", "path": "
     [
         ({"config": {"bogus": True}}, "CONFIGURATION_INVALID", "bogus"),
         ({"key": "a-wrong-key"}, "RUNTIME_AUTHENTICATION_FAILED", "key"),
-        ({"config": FAILS_AT_START}, "RUNTIME_STARTUP_FAILED", "acme"),
+        ({"config": FAILS_AT_START}, "RUNTIME_STARTUP_FAILED", "hooks"),
     ],
     ids=["bad config", "wrong key", "start-up failure"],
 )
@@ -165,6 +164,7 @@ def test_after_kill_9_the_agent_comes_back_once_and_control_c_drains_it(machine,
     assert not any(map(arguments_of, everything))
 
 
+@pytest.mark.slow
 def test_the_first_agent_sequence_with_plain_http(tmp_path, model):
     config = model_config(model.base_url)
     config["models"]["providers"]["acme"]["apiKey"] = "${OPENAI_API_KEY}"

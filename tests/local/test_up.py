@@ -1,6 +1,7 @@
 """`clawplane up` itself. No Agent is deployed here."""
 
 import json
+import os
 import shutil
 import socket
 
@@ -28,6 +29,8 @@ def refusal(machine, *arguments, **variables):
 
 
 def test_a_running_up_is_private_alone_and_found_with_no_flags(machine):
+    if os.geteuid() == 0:  # the other tests then run as root, so this one runs as an ordinary user
+        machine.command[:0] = ["unshare", "--map-user=1000", "--map-group=1000"]
     machine.data = machine.folder / ("a long name, with 'quotes' and é " * 3)
     with machine.up("--no-starter"):
         api, everything = machine.api, [psutil.Process(machine.process.pid), *machine.descendants()]
@@ -68,6 +71,7 @@ def test_it_outlasts_a_kill_a_postgresql_crash_a_move_and_a_lost_key_file(machin
 
     machine.data = shutil.copytree(machine.data, machine.folder / "restored")
     (machine.data / "service-key.json").unlink()
+    (machine.data / "postgres/data/postmaster.pid").write_text(f"{os.getpid()}\n")  # as after a power cut
     with machine.up():
         assert machine.api.get("secrets").data == [secret]
 

@@ -25,7 +25,7 @@ class FakeCompute(ComputeDriver):
         self.calls = []
         """(step, the revision's number or the Agent's or Namespace's name), in order."""
         self.launches = {}
-        """Revision ID to its latest Launch."""
+        """Revision ID to its first Launch."""
         self.kept = {}
         """Agent ID to the revisions that the latest retirement kept."""
         self.logs = defaultdict(list)
@@ -61,12 +61,12 @@ class FakeCompute(ComputeDriver):
         await self._step("delete_namespace", namespace)
 
     async def prepare_revision(self, revision, launch):
-        self.launches[revision.id] = launch
+        self.launches.setdefault(revision.id, launch)
         await self._step("prepare_revision", revision)
 
     async def activate_revision(self, revision, launch):
         agent_id = revision.agent.id
-        self.launches[revision.id] = launch
+        self.launches.setdefault(revision.id, launch)
         if self.serving.get(agent_id) != revision:
             self.serving.pop(agent_id, None)
             self.starting[agent_id] = revision

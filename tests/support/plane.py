@@ -3,7 +3,7 @@
 import asyncio
 import os
 import socket
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -51,6 +51,7 @@ class LivePlane:
     gateway: FakeGateway
     clock: Clock
     loop: asyncio.AbstractEventLoop
+    connection: psycopg.Connection
     namespace_id: str = ""
     """Of the Namespace `default`."""
 
@@ -94,9 +95,8 @@ class LivePlane:
         until(lambda: not self.sql("SELECT FROM occ.controller_work WHERE completed_at IS NULL"))
 
     def sql(self, statement, *parameters):
-        with psycopg.connect(self.plane.db.conninfo, autocommit=True) as connection:
-            cursor = connection.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description is not None else None
+        cursor = self.connection.execute(statement, parameters or None)
+        return cursor.fetchall() if cursor.description is not None else None
 
     def events(self, action=None):
         """The audit log, oldest first."""
@@ -131,8 +131,9 @@ async def running_plane(db, folder, *, worker=QUICK, drivers=lambda db: {}, mode
         key_file.write_text(key_file_text(plane, key))
         await stack.enter_async_context(serving(create_app(plane), listener, grace_seconds=1))
 
+        connection = stack.enter_context(closing(psycopg.connect(db.conninfo, autocommit=True)))
         live = LivePlane(
-            url, key.key, key_file, plane, plane.drivers.compute, gateway, clock, asyncio.get_running_loop()
+            url, key.key, key_file, plane, plane.drivers.compute, gateway, clock, asyncio.get_running_loop(), connection
         )
         async with working(plane, QUICK):
             [(live.namespace_id,)] = await eventually(

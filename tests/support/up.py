@@ -24,11 +24,12 @@ class Machine:
             "XDG_STATE_HOME": str(folder / "state"),
             "CLAWPLANE_CACHE_DIR": str(cache.root),
         }
+        self.command = [sys.executable, "-m", "clawplane"]
         self._log = folder / "up.log"
         self.process = None
 
     def run(self, *arguments, **variables):
-        command = [sys.executable, "-m", "clawplane", *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         return subprocess.run(command, env=self.environment | variables, capture_output=True, text=True, timeout=400)
 
     def ok(self, *arguments, **variables):
@@ -39,7 +40,7 @@ class Machine:
     def start(self, *arguments, **variables):
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "clawplane", "up", "--dir", self.data, "--port", "0", *arguments],
+                [*self.command, "up", "--dir", self.data, "--port", "0", *arguments],
                 env=self.environment | variables,
                 stdout=log,
                 stderr=log,

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import time
 
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.04
 
 
 async def eventually(condition, seconds=30):

@@ -68,7 +68,7 @@ def owning(root: Path) -> Iterator[DataDirectory]:
     """Be the directory's only user. The kernel drops the lock with the process, however that ends."""
     directory = DataDirectory(make_private_directory(root))
     marker = root / "clawplane-format"
-    if root.stat().st_uid != os.geteuid() and marker.exists() and marker.stat().st_uid != os.geteuid():
+    if marker.exists() and marker.stat().st_uid != os.geteuid():
         raise StartError(f"{root} belongs to another user. Run as that user, or choose another --dir.")
     lock = os.open(root, os.O_RDONLY)
     try:

@@ -29,18 +29,24 @@ async def migrated_database(url: str | None, programs: Path, directory: DataDire
         db = Database(url or await stack.enter_async_context(private_postgres(programs, directory.postgres)))
         stack.push_async_callback(db.close)
         try:
+            await stack.enter_async_context(_sole_user(db))
             await asyncio.to_thread(migrate, db.conninfo)
         except MigrationError as error:
             raise StartError(str(error)) from None
         except (DBAPIError, psycopg.Error) as error:
             reason = str(getattr(error, "orig", error)).partition("\n")[0]  # libpq never quotes the password
             raise StartError(f"{'OCC_DATABASE_URL' if url else 'The database'} cannot be used: {reason}") from None
-        # Two data directories on one database would each run a copy of every Agent.
-        async with await psycopg.AsyncConnection.connect(db.conninfo, autocommit=True) as holder:
-            locked = await holder.execute("SELECT pg_try_advisory_lock(hashtextextended('up', 0))")
-            if await locked.fetchone() != (True,):
-                raise StartError("Another `clawplane up` is using the database that OCC_DATABASE_URL names.")
-            yield db
+        yield db
+
+
+@asynccontextmanager
+async def _sole_user(db: Database) -> AsyncIterator[None]:
+    """Two data directories on one database would each run a copy of every Agent."""
+    async with await psycopg.AsyncConnection.connect(db.conninfo, autocommit=True) as holder:
+        locked = await holder.execute("SELECT pg_try_advisory_lock(hashtextextended('up', 0))")
+        if await locked.fetchone() != (True,):
+            raise StartError("Another `clawplane up` is using the database that OCC_DATABASE_URL names.")
+        yield
 
 
 async def local_plane(

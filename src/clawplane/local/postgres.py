@@ -30,7 +30,7 @@ async def private_postgres(programs: Path, home: Path) -> AsyncIterator[str]:
     """Run the cluster that is kept in `home`, creating it first if need be, and yield its URL."""
     with _socket_folder(make_private_directory(home)) as sockets:
         server = _Server(programs, home, sockets)
-        await asyncio.to_thread(_end_survivor, server.data)
+        await _clear_the_way(server.data, sockets)
         if not server.data.exists():
             await server.create()
         await asyncio.to_thread(_hand_over, server.data, sockets)
@@ -168,14 +168,24 @@ def _socket_folder(home: Path) -> Iterator[Path]:
             yield make_private_directory(Path(elsewhere) / "socket")
 
 
-def _end_survivor(data: Path) -> None:
-    """A killed `up` may have left its server running, or only a lock file whose pid is now someone else's."""
+async def _clear_the_way(data: Path, sockets: Path) -> None:
+    """A killed `up` may have left its server running, or only lock files whose pid is now someone else's."""
     lock = data / "postmaster.pid"
+    if survivor := _server_in(lock):
+        with suppress(psutil.NoSuchProcess):
+            survivor.send_signal(signal.SIGINT)
+        while _server_in(lock):  # noqa: ASYNC110 (it is no child of ours, so there is nothing to wait on)
+            await asyncio.sleep(0.05)
+    for stale in lock, sockets / ".s.PGSQL.5432.lock":
+        stale.unlink(missing_ok=True)
+
+
+def _server_in(lock: Path) -> psutil.Process | None:
     with suppress(OSError, ValueError, IndexError, psutil.Error):
         process = psutil.Process(int(lock.read_text().split()[0]))
-        if process.cmdline()[1:3] == ["-D", str(data)]:
-            process.send_signal(signal.SIGINT)
-            process.wait(START_SECONDS)
+        if process.cmdline()[1:3] == ["-D", str(lock.parent)]:
+            return process
+    return None
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:

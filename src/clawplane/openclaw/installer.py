@@ -127,6 +127,8 @@ async def install_runtime(cache: RuntimeCache, versions: Sequence[str] = (DEFAUL
     """Install whatever is missing, and show progress on stderr."""
     if cache.has_programs() and all(map(cache.has_openclaw, versions)):
         return
+    for version in versions:
+        cache.release(version)  # refuses what is no version, before anything is fetched
     console = Console(stderr=True)
     columns = TextColumn("Installing {task.description}"), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:

@@ -1,6 +1,7 @@
 """What a config says about models: which one answers, on which harness, and where its key goes."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -115,15 +116,17 @@ def harness_of(values: Document) -> Literal["openclaw", "codex"]:
     primary = primary_model(values)
     if primary is None:
         return "openclaw"
+    runtimes_of = _runtime_index(values)
     custom = provider_of(values, primary) and primary.provider not in BUILT_IN_PROVIDERS
-    if (custom or primary.provider in ("openai", "codex")) and not _runtimes_of(values, primary):
+    if (custom or primary.provider in ("openai", "codex")) and not runtimes_of(primary):
         raise ConfigError(
             f'agents.defaults.models["{shorten(str(primary))}"].agentRuntime.id is required for this provider. '
             'Set it to "openclaw" or "codex".'
         )
-    runtimes = _runtimes_of(values, primary) or {"openclaw"}
+    runtimes = runtimes_of(primary) or {"openclaw"}
     for model in _models_of(values, section(values, "agents", "defaults"), *_agents(values).values()):
-        runtimes |= _runtimes_of(values, model)
+        if len(runtimes) == 1:  # a second is already a conflict
+            runtimes |= runtimes_of(model)
     if runtimes not in ({"openclaw"}, {"codex"}):
         raise ConfigError(
             'agentRuntime.id must be "openclaw" or "codex", and the same for every model and provider in use.'
@@ -205,8 +208,16 @@ def _entry_of(values: Document, model: Model) -> Any:
     return next((entry for entry in items(provider_of(values, model), "models") if dig(entry, "id") == model.id), None)
 
 
-def _runtimes_of(values: Document, model: Model) -> set[str]:
-    policies = [provider_of(values, model), _entry_of(values, model)]
+def _runtime_index(values: Document) -> Callable[[Model], set[str]]:
+    """Gives the runtimes that the config names for a model. Every policy is read once, however many models ask."""
+    policies: list[tuple[str, Any]] = []
+    for name, provider in section(values, "models", "providers").items():
+        policies.append((f"{name}/*", provider))
+        policies += ((f"{name}/{text(entry, 'id')}", entry) for entry in items(provider, "models"))
     for agent in section(values, "agents", "defaults"), *_agents(values).values():
-        policies += [dig(agent, "models", str(model)), dig(agent, "models", f"{model.provider}/*")]
-    return {text(policy, "agentRuntime", "id") for policy in policies} - {""}
+        policies += section(agent, "models").items()
+    named = defaultdict(set)
+    for name, policy in policies:
+        if runtime := text(policy, "agentRuntime", "id"):
+            named[name].add(runtime)
+    return lambda model: named[str(model)] | named[f"{model.provider}/*"]

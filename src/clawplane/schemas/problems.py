@@ -32,9 +32,9 @@ class Problem:
 
 
 def problems_in(error: ValidationError, document: Any) -> list[Problem]:
-    """Restate the errors that validating `document` raised, one for each field."""
+    """Restate the first errors that validating `document` raised, one for each field."""
     problems: dict[FieldPath, Problem] = {}
-    for details in error.errors(include_input=False, include_url=False):
+    for details in error.errors(include_input=False, include_url=False)[:100]:
         problem = _restate(details, tuple(_steps_in(document, details["loc"], details["type"] == "missing")))
         problems.setdefault(problem.path, problem)
     return list(problems.values())

@@ -1,6 +1,7 @@
 """People's accounts and their passwords."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from argon2 import PasswordHasher
@@ -17,16 +18,20 @@ from clawplane.store.tables import accounts, roles
 
 # Argon2id at OWASP's first recommended setting.
 _HASHER = PasswordHasher(time_cost=1, memory_cost=47_104, parallelism=1)
+# Anyone can make the server hash, so that work waits in a queue of its own and delays nothing else.
+_HASHING = ThreadPoolExecutor(2, "passwords")
 
 
 async def hash_password(password: str) -> str:
-    return await asyncio.to_thread(_HASHER.hash, password)
+    return await asyncio.get_running_loop().run_in_executor(_HASHING, _HASHER.hash, password)
 
 
 async def password_matches(password_hash: str | None, password: str) -> bool:
     """Takes as long for an unknown account as for a wrong password."""
     try:
-        await asyncio.to_thread(lambda: _HASHER.verify(password_hash or _decoy_hash(), password))
+        await asyncio.get_running_loop().run_in_executor(
+            _HASHING, lambda: _HASHER.verify(password_hash or _decoy_hash(), password)
+        )
     except VerificationError:
         return False
     return password_hash is not None

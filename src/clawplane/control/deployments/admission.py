@@ -42,7 +42,7 @@ async def rollback(call: Call, body: Rollback) -> AgentRevision:
     call.check_version(agent.version)
     revision_id = body.revision_id
     if revision_id is None:
-        earlier = await revisions.last_served(call.db, agent.id, other_than=agent.active_revision_id)
+        earlier = await revisions.before_present(call.db, agent)
         if earlier is None:
             raise conflict("No earlier revision of this Agent has served, so there is none to go back to.")
         revision_id = earlier.id

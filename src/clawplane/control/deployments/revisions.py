@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from clawplane.contracts import AgentRef, Revision
 from clawplane.control import rows
@@ -74,12 +74,18 @@ async def get(call: Call, revision_id: str) -> Row:
     return row
 
 
-async def last_served(db: Database, agent_id: str, other_than: str | None = None) -> Row | None:
+async def last_served(db: Database, agent_id: str, *where: ColumnElement[bool]) -> Row | None:
     return await db.first(
         select(revisions)
         .join(work, work.c.revision_id == revisions.c.id)
-        .where(revisions.c.agent_id == agent_id, revisions.c.id.is_distinct_from(other_than))
-        .where(work.c.state == "succeeded")
+        .where(revisions.c.agent_id == agent_id, work.c.state == "succeeded", *where)
         .order_by(revisions.c.number.desc())
         .limit(1)
     )
+
+
+async def before_present(db: Database, agent: Row) -> Row | None:
+    """What served before the active revision or, with none active, before the latest."""
+    if agent.active_revision_id:
+        return await last_served(db, agent.id, revisions.c.id != agent.active_revision_id)
+    return await last_served(db, agent.id, revisions.c.number < agent.revision_count)

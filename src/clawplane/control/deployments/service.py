@@ -26,7 +26,7 @@ async def read_revision(call: Call) -> AgentRevision | UnreadableRevision:
 
 
 async def read_deployment(call: Call) -> Deployment:
-    """A failure is reported only once the previous revision is serving again."""
+    """A failure is reported once bringing back the previous revision is done, or is a later deploy's to do."""
     revision = await revisions.get(call, call["deploymentId"])
     operation = await progress.latest(call.db, work.c.revision_id == revision.id)
     owner = {"namespace_id": revision.namespace_id, "agent_id": revision.agent_id}

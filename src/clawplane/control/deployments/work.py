@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, select
 
 from clawplane.contracts import Launch, NotReadyError, Resource
 from clawplane.control.deployments import revisions
@@ -13,9 +13,9 @@ from clawplane.control.errors import ApiError
 from clawplane.control.work import items
 from clawplane.control.work.job import Job, WorkFailedError
 from clawplane.store import tables
-from clawplane.store.tables import agents
+from clawplane.store.tables import agents, work
 
-CUT_OVER = "cut over"
+PREPARED = "prepared"
 
 
 async def deploy(job: Job) -> None:
@@ -27,13 +27,12 @@ async def deploy(job: Job) -> None:
     await workload.require_runnable(stored)
 
     launch = await _launch(workload, stored)
-    if workload.agent.candidate_revision_id != revision.id:
+    if job.claim.checkpoint != PREPARED:
         await job.effect(job.compute.prepare_revision, revision, launch)
-        # Only now that it has passed its checks may this revision displace an older one that is still starting.
+        await job.queue.save_checkpoint(job.claim, PREPARED)
+    if workload.agent.candidate_revision_id != revision.id:
         await workload.withdraw_candidate()
-        async with job.transaction():
-            await workload.point(candidate_revision_id=revision.id)
-            await job.queue.save_checkpoint(job.claim, CUT_OVER)
+        await workload.point(candidate_revision_id=revision.id)
     await job.effect(job.compute.activate_revision, revision, launch)
 
     async with job.transaction():
@@ -53,7 +52,7 @@ async def undo_deploy(job: Job) -> None:
     workload = await Workload.of(job)
     if workload.agent.status == "deleting":
         return
-    if job.claim.checkpoint == CUT_OVER and workload.agent.candidate_revision_id in (None, job.claim.revision_id):
+    if job.claim.checkpoint == PREPARED and not await _later_one_prepared(job):
         try:
             await workload.fall_back()
         except NotReadyError as waiting:
@@ -66,8 +65,8 @@ async def undo_deploy(job: Job) -> None:
 async def maintain(job: Job) -> None:
     """Runs with the platform's authority, so an Agent does not go down when its deployer leaves."""
     workload = await Workload.of(job)
-    candidate_id = workload.agent.candidate_revision_id
-    if workload.agent.status == "deleting" or (candidate_id and candidate_id in await workload.deploying()):
+    cutting_over = exists().where(work.c.agent_id == workload.ref.id, work.c.checkpoint == PREPARED, items.UNFINISHED)
+    if workload.agent.status == "deleting" or await job.db.scalar(select(cutting_over)):
         return await job.succeed("SUPERSEDED_TARGET")
     await workload.fall_back()
     await workload.retire_the_rest()
@@ -75,15 +74,22 @@ async def maintain(job: Job) -> None:
 
 
 async def _require_still_wanted(workload: Workload, number: int) -> None:
-    agent = workload.agent
-    if number <= agent.stopped_through:
+    if number <= workload.agent.stopped_through:
         raise _stopped()
-    rivals = tables.revisions.c.id.in_([agent.active_revision_id, agent.candidate_revision_id])
-    newest = await workload.job.db.scalar(select(func.max(tables.revisions.c.number)).where(rivals))
-    claim = workload.job.claim
-    displaced = claim.checkpoint == CUT_OVER and agent.candidate_revision_id != claim.revision_id
-    if displaced or (newest or 0) > number:
+    if await _later_one_prepared(workload.job):
         raise WorkFailedError("REVISION_SUPERSEDED", "A later revision took over before this one was serving.")
+
+
+async def _later_one_prepared(job: Job) -> bool:
+    """A revision takes over from earlier ones, and answers for the workload, only once it has passed its checks."""
+    own, later = tables.revisions.alias(), tables.revisions
+    found = (
+        select(later.c.id)
+        .join(own, (own.c.agent_id == later.c.agent_id) & (own.c.number < later.c.number))
+        .join(work, work.c.revision_id == later.c.id)
+        .where(own.c.id == job.claim.revision_id, work.c.checkpoint == PREPARED)
+    )
+    return await job.db.first(found.limit(1)) is not None
 
 
 def _stopped() -> WorkFailedError:

@@ -59,11 +59,7 @@ class Workload:
             launch = await launch_for(self.job.plane, active)
             await self.job.effect(self.job.compute.activate_revision, active.revision, launch)
 
-    async def deploying(self) -> set[str]:
-        """The revisions whose deploys have neither finished nor failed."""
-        pending = select(work.c.revision_id).where(work.c.agent_id == self.ref.id, work.c.revision_id.is_not(None))
-        return {row.revision_id for row in await self.job.db.all(pending.where(UNFINISHED, work.c.error.is_(None)))}
-
     async def retire_the_rest(self) -> None:
-        keep = await self.deploying() | {self.agent.active_revision_id}
-        await self.job.effect(self.job.compute.retire_revisions, self.ref, keep - {None})
+        pending = await self.job.db.all(select(work.c.revision_id).where(work.c.agent_id == self.ref.id, UNFINISHED))
+        keep = {self.agent.active_revision_id, *(row.revision_id for row in pending)} - {None}
+        await self.job.effect(self.job.compute.retire_revisions, self.ref, keep)

@@ -16,7 +16,7 @@ from clawplane.control.http.route import ID_PATTERNS
 from clawplane.schemas.problems import FieldPath, Problem, problems_in
 
 MAX_DEPTH = 24
-MAX_PROBLEMS = 32
+MAX_VALUES = 50_000
 _FORBIDDEN_KEYS = {"__proto__", "constructor", "prototype"}
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -110,30 +110,35 @@ def _parse(raw: bytes) -> Any:
 
 
 def _refuse_unsafe(document: Any) -> None:
-    if problems := list(islice(_unsafe(document, ()), MAX_PROBLEMS)):
+    nodes = list(islice(_nodes(document, ()), MAX_VALUES + 1))
+    if len(nodes) > MAX_VALUES:
+        raise invalid_field((), f"holds more than {MAX_VALUES} values", "TOO_LONG")
+    if problems := [problem for path, node in nodes for problem in _unsafe(path, node)]:
         raise invalid(problems)
 
 
-def _unsafe(node: Any, path: FieldPath) -> Iterator[Problem]:
+def _nodes(node: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+    yield path, node
+    if isinstance(node, dict | list) and len(path) < MAX_DEPTH:
+        for step, item in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _nodes(item, (*path, step))
+
+
+def _unsafe(path: FieldPath, node: Any) -> Iterator[Problem]:
     """What PostgreSQL cannot store, or a JavaScript reader of the document would trip over."""
-    match node:
-        case str() if "\0" in node:
-            yield Problem(path, "must not contain NUL", "INVALID_FORMAT")
-        case str() if _SURROGATE.search(node):
-            yield Problem(path, "must not contain a lone surrogate")
-        case float() if not math.isfinite(node):
-            yield Problem(path, "must be a finite number")
-        case dict() | list() if len(path) >= MAX_DEPTH:
-            yield Problem(path, _TOO_DEEP, "TOO_DEEP")
-        case list():
-            for index, item in enumerate(node):
-                yield from _unsafe(item, (*path, index))
-        case dict():
-            for key, item in node.items():
-                if key in _FORBIDDEN_KEYS:
-                    yield Problem((*path, key), "is a key that is not allowed anywhere")
-                yield from _unsafe(key, (*path, key))
-                yield from _unsafe(item, (*path, key))
+    key = path[-1] if path else None
+    if key in _FORBIDDEN_KEYS:
+        yield Problem(path, "is a key that is not allowed anywhere")
+    for part in key, node:
+        match part:
+            case str() if "\0" in part:
+                yield Problem(path, "must not contain NUL", "INVALID_FORMAT")
+            case str() if _SURROGATE.search(part):
+                yield Problem(path, "must not contain a lone surrogate")
+            case float() if not math.isfinite(part):
+                yield Problem(path, "must be a finite number")
+            case dict() | list() if len(path) >= MAX_DEPTH:
+                yield Problem(path, _TOO_DEEP, "TOO_DEEP")
 
 
 def _too_large(limit: int) -> ApiError:

@@ -11,13 +11,13 @@ from clawplane import contracts
 from clawplane.control import errors
 from clawplane.control.errors import ApiError
 from clawplane.control.http.call import Reply
-from clawplane.control.http.inputs import MAX_PROBLEMS
 from clawplane.control.http.route import Route
 from clawplane.control.logs import cause_of, log
 from clawplane.schemas.envelope import Error, ErrorDetail, Failure, Meta
 from clawplane.store.database import OUTAGES
 
 JSON = "application/json; charset=utf-8"
+MAX_PROBLEMS = 32
 
 
 def success(route: Route, result: Any, request_id: str) -> Response:

@@ -28,6 +28,7 @@ from clawplane.store.tables import work
 
 START_WAIT_SECONDS = 120
 RECHECK_SECONDS = 0.25
+MAX_WHOLE_REPLY_BYTES = 16 * 1024 * 1024
 
 _CUT_OFF = "The gateway went away during the turn. It may finish the turn when it is back."
 _PROVIDER_FAULTS = {
@@ -55,7 +56,7 @@ async def complete(call: Call, body: ChatRequest) -> Response:
                 raise _refusal(answer.status)
             if answer.content_type == "text/event-stream":
                 return _Relay(answer, stack.pop_all())
-            return Response(await answer.read(), media_type=JSON)
+            return Response(await _whole(answer), media_type=JSON)
         except GatewayError as error:
             raise _not_to_be_repeated(str(error)) from None
         except aiohttp.ClientError:
@@ -93,6 +94,14 @@ async def _start_turn(call: Call, request: Document, stack: AsyncExitStack) -> a
                     return answer
         await asyncio.sleep(RECHECK_SECONDS)
     raise unavailable(f"The Agent's gateway was not ready after {START_WAIT_SECONDS} s. Its status has the cause.")
+
+
+async def _whole(answer: aiohttp.ClientResponse) -> bytes:
+    try:
+        await answer.content.readexactly(MAX_WHOLE_REPLY_BYTES)
+    except asyncio.IncompleteReadError as ended:
+        return ended.partial
+    raise _not_to_be_repeated("The reply has 16 MiB or more. Ask for it as a stream.")
 
 
 def _refusal(status: int) -> ApiError:

@@ -6,7 +6,7 @@ from typing import cast, get_args
 
 from clawplane.contracts import Revision
 from clawplane.control.agents import records as agents
-from clawplane.control.errors import conflict, invalid_field, not_found, unavailable
+from clawplane.control.errors import ApiError, conflict, invalid_field, not_found, unavailable
 from clawplane.control.http.call import Call, Reply, stale
 from clawplane.control.runtime.gateway import open_gateway
 from clawplane.control.runtime.status import revision_of
@@ -46,7 +46,10 @@ async def write(call: Call, body: WorkspaceFileWrite) -> Reply[WorkspaceFileWrit
         raise unavailable(f"The gateway did not confirm the write. Read {name} to see.", "UNKNOWN_OUTCOME") from None
     except GatewayError as error:
         raise unavailable(str(error)) from None
-    await call.record(agent, workspaceFileName=name)
+    try:
+        await call.record(agent, workspaceFileName=name)
+    except ApiError:
+        raise unavailable(f"{name} was written, but the audit log did not confirm it.", "UNKNOWN_OUTCOME") from None
     return Reply(WorkspaceFileWritten(name=name, size=len(body.content.encode())), _digest(body.content))
 
 

@@ -90,9 +90,9 @@ async def delete(call: Call) -> None:
         row = await _claim(call)
         async with storage.removing(call.db, driver, lambda: driver.delete(as_record(row))):
             await rows.get(call, secrets, row.id, "delete")
+            removed = await forget_resources(call.db, [row.id])  # first, as deleting an Agent locks in this order
             await uses.release(call, row.id)
             await call.db.execute(secrets.delete().filter_by(id=row.id))
-            removed = await forget_resources(call.db, [row.id])
             await call.record(call.resource("secret", row.id), removedAccessBindings=removed)
 
 

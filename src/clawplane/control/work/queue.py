@@ -8,10 +8,11 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, case, exists, func, literal, null, select
+from sqlalchemy import ColumnElement, Executable, bindparam, case, exists, func, literal, null, select
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import IntegrityError
 
@@ -56,31 +57,9 @@ class Queue:
     jitter: Callable[[], float] = random.random
 
     async def claim(self) -> Claim | None:
-        rival = work.alias()
-        due = (
-            select(work.c.idempotency_key)
-            .where(work.c.state == literal("queued", literal_execute=True), work.c.available_at <= func.now())
-            .where(work.c.attempt_count < self.max_attempts)
-            .where(~exists().where(rival.c.lane == work.c.lane, rival.c.state == "claimed"))
-            .order_by(work.c.available_at, work.c.created_at, work.c.idempotency_key)
-            .limit(1)
-            .with_for_update(skip_locked=True, of=work)
-            .correlate(None)
-        )
-        take = (
-            work.update()
-            .where(work.c.idempotency_key == due.scalar_subquery())
-            .values(
-                state="claimed",
-                claim_token=func.gen_random_uuid(),
-                lease_expires_at=NOW + self.lease,
-                attempt_count=work.c.attempt_count + 1,
-            )
-            .returning(work, (NOW - work.c.phase_started_at).label("age"))
-        )
         for _ in range(CLAIM_RACES):
             try:
-                row = await self.db.first(take)
+                row = await self.db.first(self._take_next)
             except IntegrityError:  # another worker took a different item of the same lane
                 continue
             return _as_claim(row) if row else None
@@ -123,11 +102,41 @@ class Queue:
         """Requeue claims whose worker is gone. An item with no attempt left fails, by way of being undone."""
         if not 1 <= limit <= MAX_RECOVERY_ROWS:
             raise ValueError(f"Recovery takes 1 to {MAX_RECOVERY_ROWS} rows at a time.")
+        return (await self.db.execute(self._requeue_stuck, {"rows": limit})).rowcount
+
+    # An idle worker sends these two several times a second, so they are built once.
+    @cached_property
+    def _take_next(self) -> Executable:
+        rival = work.alias()
+        due = (
+            select(work.c.idempotency_key)
+            .where(work.c.state == literal("queued", literal_execute=True), work.c.available_at <= func.now())
+            .where(work.c.attempt_count < self.max_attempts)
+            .where(~exists().where(rival.c.lane == work.c.lane, rival.c.state == "claimed"))
+            .order_by(work.c.available_at, work.c.created_at, work.c.idempotency_key)
+            .limit(1)
+            .with_for_update(skip_locked=True, of=work)
+            .correlate(None)
+        )
+        return (
+            work.update()
+            .where(work.c.idempotency_key == due.scalar_subquery())
+            .values(
+                state="claimed",
+                claim_token=func.gen_random_uuid(),
+                lease_expires_at=NOW + self.lease,
+                attempt_count=work.c.attempt_count + 1,
+            )
+            .returning(work, (NOW - work.c.phase_started_at).label("age"))
+        )
+
+    @cached_property
+    def _requeue_stuck(self) -> Executable:
         claimed, spent = work.c.state == "claimed", work.c.attempt_count >= self.max_attempts
         stuck = (
             select(work.c.idempotency_key)
             .where((claimed & (work.c.lease_expires_at <= NOW)) | ((work.c.state == "queued") & spent))
-            .limit(limit)
+            .limit(bindparam("rows"))
             .with_for_update(skip_locked=True)
             .cte("stuck")
             .prefix_with("MATERIALIZED")
@@ -136,7 +145,7 @@ class Queue:
         reason = case((claimed, "The worker stopped answering."), else_="Every attempt was used.")
         hopeless = spent & work.c.error.is_not(None)
         cause = func.jsonb_build_object("code", code, "message", reason, type_=JSONB)
-        recovered = await self.db.execute(
+        return (
             work.update()
             .where(work.c.idempotency_key == stuck.c.idempotency_key)
             .values(
@@ -151,7 +160,6 @@ class Queue:
                 **_RELEASED,
             )
         )
-        return recovered.rowcount
 
     async def _requeue(self, claim: Claim, code: str, reason: str, delay: timedelta, **more: Any) -> None:
         attempt = {"reason_code": code, "reason": reason, "attempted_at": NOW}

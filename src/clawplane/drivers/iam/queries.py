@@ -12,6 +12,7 @@ from sqlalchemy import (
     bindparam,
     exists,
     func,
+    literal,
     literal_column,
     null,
     or_,
@@ -22,6 +23,9 @@ from sqlalchemy import (
 from clawplane.store.tables import bindings, memberships, restrictions, roles, subjects
 
 Value = ColumnElement[str]
+
+# Up to this many targeted bindings, a list starts from them. With more, it walks the rows and looks each one up.
+FEW_TARGETS = 500
 
 
 def _in_scope(scope: ColumnElement[Any], namespace_id: Value) -> ColumnElement[bool]:
@@ -38,26 +42,24 @@ def _identity(principal_id: Value, namespace_id: Value) -> Select[str]:
     )
 
 
-def _groups(principal_id: Value, namespace_id: Value) -> Select[str]:
+def _groups(principal_id: Value) -> Select[str]:
     return (
-        select(memberships.c.group_id)
-        .where(memberships.c.principal_id == principal_id, _in_scope(memberships.c.namespace_id, namespace_id))
-        .correlate_except(memberships)
+        select(memberships.c.group_id).where(memberships.c.principal_id == principal_id).correlate_except(memberships)
     )
 
 
-def _holders(principal_id: Value, namespace_id: Value) -> ColumnElement[bool]:
+def _holders(principal_id: Value, groups: Select[str]) -> ColumnElement[bool]:
     """An array, computed once, lets one index scan serve the identity and all its Groups."""
-    groups = func.array(_groups(principal_id, namespace_id).scalar_subquery())
-    return bindings.c.subject_id == any_(func.array_append(groups, principal_id))
+    return bindings.c.subject_id == any_(func.array_append(func.array(groups.scalar_subquery()), principal_id))
 
 
-def _grants(permission: Value, namespace_id: Value) -> Select[str, str, str]:
-    """Bindings whose Role lists the permission in this Namespace, whoever they name and whatever they target."""
+def _grants(principal_id: Value, permission: Value, namespace_id: Value) -> Select[str, str, str]:
+    """The bindings that give the identity the permission in this Namespace, whatever they target."""
+    groups = _groups(principal_id).where(_in_scope(memberships.c.namespace_id, namespace_id))
     return (
         select(bindings.c.id, bindings.c.subject_id, bindings.c.role_id)
         .join(roles, roles.c.id == bindings.c.role_id)
-        .where(permission == any_(roles.c.permissions))
+        .where(_holders(principal_id, groups), permission == any_(roles.c.permissions))
         .where(_in_scope(bindings.c.namespace_id, namespace_id), _in_scope(roles.c.namespace_id, namespace_id))
         .correlate_except(bindings, roles)
     )
@@ -77,7 +79,7 @@ def _evidence() -> Any:
         bindparam(name, type_=Text)
         for name in ("principal_id", "action", "kind", "resource_id", "namespace_id", "permission")
     )
-    held = _grants(permission, namespace_id).where(_holders(principal_id, namespace_id))
+    held = _grants(principal_id, permission, namespace_id)
     barred = _restrictions(action, kind, namespace_id).add_columns(null(), null())
     parts: list[tuple[str, Select[*tuple[Any, ...]]]] = [
         ("identity", _identity(principal_id, namespace_id).add_columns(null(), null())),
@@ -96,8 +98,8 @@ EVIDENCE = _evidence()
 def allowed_rows(
     principal_id: Value, action: Value, kind: Value, resource_id: Value, namespace_id: Value
 ) -> Sequence[ColumnElement[bool]]:
-    """Rows allowed by an untargeted binding, and the rest by a targeted one: each has its own best query plan."""
-    held = _grants(kind + ":" + action, namespace_id).where(_holders(principal_id, namespace_id))
+    """One condition for each way of being granted, because each has its own best query plan."""
+    held = _grants(principal_id, kind + ":" + action, namespace_id)
     barred = _restrictions(action, kind, namespace_id)
     eligible = and_(
         exists(_identity(principal_id, namespace_id)),
@@ -106,7 +108,19 @@ def allowed_rows(
     )
     untargeted = exists(held.where(bindings.c.resource_id.is_(None)))
     targeted = exists(held.where(bindings.c.resource_id == resource_id, bindings.c.resource_kind == kind))
-    return [and_(eligible, untargeted), and_(eligible, ~untargeted, targeted)]
+    targets = func.array(
+        select(bindings.c.resource_id)
+        .where(_holders(principal_id, _groups(principal_id)), bindings.c.resource_kind == kind)
+        .limit(literal(FEW_TARGETS + 1, literal_execute=True))
+        .correlate(None)
+        .scalar_subquery()
+    )
+    few = func.cardinality(targets) <= FEW_TARGETS
+    return [
+        and_(eligible, untargeted),
+        and_(eligible, ~untargeted, few, resource_id == any_(targets), targeted),
+        and_(eligible, ~untargeted, ~few, targeted),
+    ]
 
 
 def holdings(principal_id: str) -> Any:

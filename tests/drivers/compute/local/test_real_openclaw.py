@@ -34,7 +34,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="class")
 async def driver(data):
-    cache = real_cache(DEFAULT_OPENCLAW_VERSION, OLDER_OPENCLAW_VERSION)
+    cache = real_cache(DEFAULT_OPENCLAW_VERSION)
     driver = LocalCompute(data / "compute", cache, egress=EgressPolicy(allow_loopback=True), hidden=[data])
     await driver.preflight()
     yield driver
@@ -47,6 +47,7 @@ def model():
         yield server
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("compute-conformance")
 class TestConformance(ComputeConformance):
     pass
@@ -115,9 +116,11 @@ class TestConfinement:
         assert not [secret for secret in secrets if any(secret.encode() in content for content in seen)]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)  # four starts, on a machine that may be busy
 @pytest.mark.xdist_group("compute-versions")
 async def test_an_upgrade_keeps_the_state_and_a_rollback_can_restore_it(driver, model):
+    real_cache(OLDER_OPENCLAW_VERSION)
     agent = Agent(driver, built_in("openai/gpt-5.5", baseUrl=model.base_url))
     await agent.deploy(agent.revision(version=OLDER_OPENCLAW_VERSION))
     await agent.write("SOUL.md", "Before.")

@@ -177,3 +177,15 @@ async def test_a_record_that_cannot_be_read_is_left_alone(new_driver, agent, fol
     with pytest.raises(ResourceConflictError, match=cause):
         await agent.deploy()
     assert (folder_of(agent) / "record.json").read_text() == content
+
+
+async def test_a_confirmed_change_stays_even_if_nothing_was_retired_since(remembering, new_driver):
+    agent = remembering
+    for _ in range(2):
+        agent.active = agent.revision()
+        await finish(agent.driver.activate_revision, agent.active, agent.launch)
+    await agent.chat("echo new > memory")
+    await agent.driver.close()
+    agent.driver = await new_driver()
+    await agent.resume()
+    assert await agent.chat("cat memory") == "new"

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from clawplane.contracts import Launch, NotReadyError, RevisionFailedError
+from clawplane.contracts import Launch, NotReadyError, ResourceConflictError, RevisionFailedError
 from clawplane.drivers.compute.local.host import free_port
 from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
 from clawplane.openclaw.installer import ENTRY_POINT
@@ -128,6 +128,36 @@ async def test_starts_are_staggered(new_driver, folder_of):
     assert (await second.pod(revision)).phase == "Pending"
     (folder_of(first) / "home/released").touch()
     await asyncio.gather(*deploys, second.deploy(revision))
+
+
+async def test_an_agent_serves_until_its_successor_can_start(new_driver, folder_of):
+    driver = await new_driver(parallel_starts=1)
+    serving, slow = Agent(driver, {}, Launch()), Agent(driver, starting_with(UNTIL_RELEASED), Launch())
+    await serving.deploy()
+    deploying = asyncio.create_task(slow.deploy())
+    await eventually((folder_of(slow) / "home/waiting").exists)
+    with pytest.raises(NotReadyError, match="other gateways"):
+        await driver.activate_revision(serving.revision(), serving.launch)
+    assert await serving.chat("echo up") == "up"
+    (folder_of(slow) / "home/released").touch()
+    await deploying
+
+
+async def test_a_start_that_stalls_gives_up_its_turn(new_driver, folder_of):
+    driver = await new_driver(parallel_starts=1, slot_seconds=0.2)
+    stalled, other = Agent(driver, starting_with(UNTIL_RELEASED), Launch()), Agent(driver, {}, Launch())
+    deploying = asyncio.create_task(stalled.deploy())
+    await eventually((folder_of(stalled) / "home/waiting").exists)
+    await other.deploy()
+    (folder_of(stalled) / "home/released").touch()
+    await deploying
+
+
+@pytest.mark.parametrize("fault", [ResourceConflictError("It is limited."), OSError(28, "No space left")])
+async def test_a_new_revision_that_cannot_be_started_fails_promptly(agent, fault):
+    launch = Launch(environment={"TOKEN": Secret(fault).handle()})
+    with pytest.raises(RevisionFailedError, match=r"limited|No space"):
+        await finish(agent.driver.activate_revision, agent.revision(), launch)
 
 
 @both_ways

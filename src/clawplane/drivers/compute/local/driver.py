@@ -123,6 +123,7 @@ class LocalCompute(ComputeDriver):
         supervisor = self._supervisor_of(revision)
         if supervisor is None or supervisor.stopping:
             self.validate_revision(revision)
+            self._require_turn(revision.agent.id)
             await self._stop(revision.agent.id)
             self._require_open()
             supervisor = Supervisor(self._host, self._folder(revision.agent), self._journal(revision), revision, launch)
@@ -215,6 +216,13 @@ class LocalCompute(ComputeDriver):
         await self._preparations.drop_all(agent_id)
         await self._stop(agent_id)
         self._folders.pop(agent_id, None)
+
+    def _require_turn(self, agent_id: str) -> None:
+        """When many Agents change at once, each keeps serving until its successor can start."""
+        present = self._supervisors.get(agent_id)
+        busy = sum(supervisor.in_transit for supervisor in self._supervisors.values()) if present else 0
+        if present and present.serving and busy >= self._host.limits.parallel_starts:
+            raise NotReadyError("Waiting for other gateways to finish starting.", recheck_seconds=1)
 
     def _require_open(self) -> None:
         if self._closed:

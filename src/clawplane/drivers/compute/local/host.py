@@ -49,6 +49,8 @@ def _cores() -> int:
 class Limits:
     parallel_starts: int = field(default_factory=_cores)
     """A start keeps one core busy."""
+    slot_seconds: float = 60
+    """A start or a drain that takes longer has stalled, and no longer holds up the others."""
     start_seconds: float = 300
     drain_seconds: float = 330
     """OpenClaw's own budget for finishing its turns."""

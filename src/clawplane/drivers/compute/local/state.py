@@ -82,8 +82,11 @@ class AgentFolder:
     async def hand_over(self, revision: Revision, restore: bool, sandbox: Sandbox) -> None:
         """Make the live state one that this revision may change. No gateway may be running."""
         await self._settle()
-        if self.record.trial not in (None, revision.id) and revision.id in self.record.served:
-            await self._end_trial()  # after a crash, the old revision may be asked for with no word of the new
+        if self.record.trial not in (None, revision.id):
+            if revision.id in self.record.served:  # after a crash, the old one may be asked for with no word of the new
+                await self._end_trial()
+            else:  # a revision that was given up is deactivated before the next, so this one was confirmed
+                await self._pass_trial()
         record, version = self.record, revision.harness.version
         restore = restore and revision.id != record.trial and revision.id not in record.served
         if record.live is None:
@@ -105,11 +108,13 @@ class AgentFolder:
             await self._end_trial()
 
     async def confirm(self, keep: Set[str]) -> None:
-        record = replace(self.record, served=self.record.served & frozenset(keep))
-        confirmed = record.trial in keep and record.served <= {record.trial}  # its predecessor is retired
-        self._save(replace(record, trial=None, saved=record.saved[-KEPT_STATES:]) if confirmed else record)
-        if confirmed:
-            await self._settle()
+        self._save(replace(self.record, served=self.record.served & frozenset(keep)))
+        if self.record.trial in keep and self.record.served <= {self.record.trial}:  # its predecessor is retired
+            await self._pass_trial()
+
+    async def _pass_trial(self) -> None:
+        self._save(replace(self.record, trial=None, saved=self.record.saved[-KEPT_STATES:]))
+        await self._settle()
 
     async def _end_trial(self) -> None:
         await self._settle()

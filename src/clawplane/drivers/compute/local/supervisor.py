@@ -1,14 +1,14 @@
 """Keeps one revision's gateway running."""
 
 import asyncio
-import logging
+import itertools
 import secrets
 import time
 from collections import deque
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
-from clawplane.contracts import DriverError, Launch, Revision, RevisionFailedError
+from clawplane.contracts import DependencyUnavailableError, DriverError, Launch, Revision, RevisionFailedError
 from clawplane.drivers.compute.local.checks import check_config
 from clawplane.drivers.compute.local.failures import early_exit, failure
 from clawplane.drivers.compute.local.health import Listener
@@ -26,13 +26,19 @@ _STEADY_SECONDS = 60  # a run this long forgives earlier crashes
 _SECRET_SECONDS = 10
 _ABORT_SECONDS = 10  # a gateway that is still starting, or has hung, has no turns to finish
 _PORT_ATTEMPTS = 5
+_FIRST_START_ATTEMPTS = 3
 _HEALTH_CHECKS = 12
-
-_log = logging.getLogger(__name__)
 
 
 class _PortTakenError(Exception):
     pass
+
+
+def _as_driver_error(error: Exception) -> DriverError:
+    if isinstance(error, DriverError):
+        return error
+    reason = error.strerror if isinstance(error, OSError) else type(error).__name__
+    return DependencyUnavailableError(f"The gateway could not be started ({reason}).")
 
 
 class Supervisor:
@@ -47,6 +53,7 @@ class Supervisor:
         self._host, self._limits, self._folder, self._journal = host, host.limits, folder, journal
         self._secrets: dict[str, str] | None = None
         self._has_turns = False
+        self._phase_began = time.monotonic()
         self.task = asyncio.create_task(self._supervise(), name=f"supervise {revision.id}")
 
     def stop(self) -> None:
@@ -69,13 +76,19 @@ class Supervisor:
         return self.listener if self.status.phase is Phase.SERVING else None
 
     @property
+    def in_transit(self) -> bool:
+        """Whether it has, or is about to take, one of the machine's turns at starting a gateway."""
+        recent = time.monotonic() - self._phase_began < self._limits.slot_seconds
+        return self.status.phase is Phase.WAITING or (self.status.phase in (Phase.STARTING, Phase.DRAINING) and recent)
+
+    @property
     def _has_served(self) -> bool:
         return self.revision.id in self._folder.record.served
 
     def _enter(self, phase: Phase) -> None:
         if self.stopping:
             return
-        self.status.phase = phase
+        self.status.phase, self._phase_began = phase, time.monotonic()
         if phase in (Phase.SERVING, Phase.FAILED):
             self.settled.set()
         else:
@@ -83,23 +96,22 @@ class Supervisor:
 
     async def _supervise(self) -> None:
         delay = self._limits.first_backoff_seconds
-        while True:
+        for attempt in itertools.count(1):
             self._enter(Phase.WAITING)
             self.status.begin_run()
             try:
                 if await self._serve_on_a_free_port() > _STEADY_SECONDS:
                     delay = self._limits.first_backoff_seconds
-            except RevisionFailedError as error:
-                self.status.event("Warning", "Failed", error.message)
-                if not self._has_served:
-                    self.failure = error
+            except Exception as error:  # whatever went wrong, an Agent that has served must not be left down
+                cause = _as_driver_error(error)
+                self.status.event("Warning", "Failed", cause.message)
+                may_pass = isinstance(cause, DependencyUnavailableError) and attempt < _FIRST_START_ATTEMPTS
+                if not (self._has_served or may_pass):  # its predecessor is stopped, and waits to be brought back
+                    self.failure = (
+                        cause if isinstance(cause, RevisionFailedError) else failure("startup", cause.message)
+                    )
                     self._enter(Phase.FAILED)
                     return
-            except DriverError as error:
-                self.status.event("Warning", "Failed", error.message)
-            except Exception as error:  # whatever went wrong, the Agent must not be left down
-                _log.exception("Could not start the gateway of %s", self.revision.agent.id)
-                self.status.event("Warning", "Failed", f"The gateway could not be started ({type(error).__name__}).")
             if self.stopping:  # an error on the way out took the cancellation's place
                 return
             self._enter(Phase.BACKING_OFF)
@@ -120,9 +132,10 @@ class Supervisor:
         """Run the gateway once, and return for how long it served."""
         output: deque[str] = deque(maxlen=100)
         async with AsyncExitStack() as run:
-            async with self._host.starts:
+            async with AsyncExitStack() as slot:
+                await slot.enter_async_context(self._host.starts)
                 listener = await self._start(port, output, run)
-                came_up = await self._come_up(listener)
+                came_up = await self._come_up(listener, slot)
             if came_up:
                 self._folder.note_served(self.revision)
                 self._enter(Phase.SERVING)
@@ -171,13 +184,15 @@ class Supervisor:
             self.status.event("Warning", "SecretsUnavailable", "Secrets cannot be read. Using their last values.")
         return self._secrets
 
-    async def _come_up(self, listener: Listener) -> bool:
+    async def _come_up(self, listener: Listener, slot: AsyncExitStack) -> bool:
         """Return False if the gateway exits first."""
         try:
             async with asyncio.timeout(self._limits.start_seconds):
                 while listener.process.running:
                     if await listener.is_open() and await self._is_up(listener):
                         return True
+                    if not self.in_transit:
+                        await slot.aclose()
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
             cause = f"The gateway was not ready after {self._limits.start_seconds:g} s. See `clawplane agent logs`."

@@ -1,0 +1,131 @@
+"""Starting everything in order, and stopping it in reverse."""
+
+import asyncio
+import os
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvloop
+from rich.markup import escape
+
+from clawplane.client.discovery import announce
+from clawplane.contracts import ComputeDriver, DriverError
+from clawplane.control.installation.bootstrap import bootstrap, installation_id
+from clawplane.control.plane import AuthSettings, Plane
+from clawplane.control.work.items import restart_deadlines
+from clawplane.drivers.compute.local import LocalCompute
+from clawplane.egress import EgressPolicy
+from clawplane.local import placeholder
+from clawplane.local.credentials import ensure_service_key, keep_service_key_fresh, local_founding
+from clawplane.local.directory import DataDirectory, generated
+from clawplane.local.errors import StartError
+from clawplane.local.plane import configuration_root, local_plane, migrated_database
+from clawplane.local.starter import create_starter
+from clawplane.local.terminal import log_problems_only, say, warn
+from clawplane.openclaw.installer import InstallError, RuntimeCache, install_runtime
+from clawplane.server.api import create_app, serving
+from clawplane.server.settings import SettingError, database_url, worker_settings
+from clawplane.server.worker import working
+
+
+@dataclass(frozen=True)
+class Options:
+    directory: DataDirectory
+    listener: socket.socket
+    starter: bool
+    egress: EgressPolicy
+    environment: Mapping[str, str]
+
+
+def run(directory: DataDirectory, listener: socket.socket, starter: bool, allowed_hosts: Sequence[str]) -> None:
+    log_problems_only()
+    egress = EgressPolicy(allow_loopback=True, private_hosts=frozenset(host.lower() for host in allowed_hosts))
+    try:
+        uvloop.run(_until_stopped(Options(directory, listener, starter, egress, os.environ)))
+    except (SettingError, InstallError, DriverError) as error:
+        raise StartError(str(error)) from None
+
+
+async def _until_stopped(options: Options) -> None:
+    """The first signal unwinds the start-up in good order. A second cuts short the step that it finds under way."""
+    running = asyncio.create_task(_run(options))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    with suppress(asyncio.CancelledError):
+        await running
+
+
+async def _run(options: Options) -> None:
+    directory, environment = options.directory, options.environment
+    url = f"http://127.0.0.1:{options.listener.getsockname()[1]}"
+    external_database, settings = database_url(environment), worker_settings(environment)
+    auth = AuthSettings(mode="development", base_url=url, secret=generated(directory.auth_secret).hex())
+    model_key = auth.sign("placeholder model").hex()
+    cache = RuntimeCache()
+    await install_runtime(cache)
+
+    async with AsyncExitStack() as stack:
+        db = await stack.enter_async_context(migrated_database(external_database, cache.bin, directory))
+        compute = LocalCompute(
+            directory.compute,
+            cache,
+            egress=options.egress,
+            environment={
+                placeholder.URL_VARIABLE: await stack.enter_async_context(placeholder.placeholder_model(model_key))
+            },
+            hidden=list(filter(None, [directory.root, configuration_root(environment)])),
+        )
+        plane = await local_plane(db, directory, compute, auth, environment)
+        await _make_ready(plane, options)
+
+        # The API outlasts the gateways, so that the turns which they finish still reach their callers.
+        api = await stack.enter_async_context(AsyncExitStack())
+        stack.push_async_callback(_drain, compute)
+        await stack.enter_async_context(working(plane, settings))
+        app = create_app(plane)
+        if starter_is_new := options.starter and directory.starter_pending.exists():
+            await create_starter(app, directory, model_key)
+        api.enter_context(announce(url, directory.service_key))
+        await api.enter_async_context(serving(app, options.listener))
+        _welcome(url, directory, starter_is_new)
+        await keep_service_key_fresh(plane, directory.service_key)
+
+
+async def _make_ready(plane: Plane, options: Options) -> None:
+    directory = options.directory
+    if await installation_id(plane.db) is None:
+        founding = local_founding(directory, options.environment)
+        if options.starter:
+            directory.starter_pending.touch()
+        await bootstrap(plane, founding)
+    await ensure_service_key(plane, directory.service_key)
+    await restart_deadlines(plane.db)
+    for warning in await plane.drivers.compute.preflight():
+        warn(warning.message)
+
+
+async def _drain(compute: ComputeDriver) -> None:
+    try:
+        say("Stopping once the running turns have finished. Press Ctrl-C again to cut them off.")
+    finally:  # the terminal may be gone
+        await compute.close()
+
+
+def _welcome(url: str, directory: DataDirectory, starter_is_new: bool) -> None:
+    first_step = escape(f"{_program_name()} {'chat starter' if starter_is_new else 'status'}")
+    say(f"Clawplane is up at [bold]{url}[/], with its data in {escape(str(directory.root))}")
+    say(f"In another terminal, try [bold]{first_step}[/]. Ctrl-C stops everything.")
+
+
+def _program_name() -> str:
+    """How this program can be run again from here: a checkout's copy is not on the PATH."""
+    if shutil.which("clawplane"):
+        return "clawplane"
+    return sys.argv[0] if Path(sys.argv[0]).name in ("clawplane", "occ") else f"{sys.executable} -m clawplane"
