@@ -78,6 +78,8 @@ async def test_other_faults_are_named(model):
     ("model_id", "url"),
     [("anthropic/m", "https://api.anthropic.com/v1/messages"), ("openai/m", "https://api.openai.com/v1/responses")],
 )
-def test_a_built_in_provider_is_probed_at_its_own_address_unless_there_is_no_key(model_id, url):
+def test_a_built_in_provider_is_probed_at_its_own_address_and_needs_a_key(model_id, url):
     assert probe_for(config(model_id), {"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k"}).url == url
-    assert probe_for(config(model_id), {}) is None
+    with pytest.raises(CredentialError, match="needs a key"):
+        probe_for(config(model_id), {})
+    assert probe_for(config(model_id) | {"auth": {"profiles": {"mine": {}}}}, {}) is None

@@ -1,8 +1,11 @@
 """The real npm, against a registry on loopback that serves one tiny release."""
 
 import asyncio
+import fcntl
 import io
 import json
+import os
+import sys
 import tarfile
 
 import psutil
@@ -64,6 +67,21 @@ async def test_concurrent_installs_fetch_once_and_run_no_package_script(cache, r
     assert (capsys.readouterr().err, registry.downloads) == ("", 1)
     assert cache.openclaw(VERSION).with_name("runs").read_text() == "--version"
     assert not cache.openclaw(VERSION).with_name("scripted").exists()
+
+
+async def test_an_npm_that_outlives_its_installer_keeps_the_lock(cache, registry):
+    registry.released.clear()
+    command = [sys.executable, "-m", "clawplane", "runtime", "install", "--openclaw", VERSION]
+    killed = await asyncio.create_subprocess_exec(*command, env=os.environ | {"CLAWPLANE_CACHE_DIR": str(cache.root)})
+    await eventually(lambda: registry.downloads, 60)
+    killed.kill()
+    await killed.wait()
+
+    with (cache.root / f"openclaw-{VERSION}.lock").open() as lock, pytest.raises(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    registry.released.set()
+    await cache.install_openclaw(VERSION)
+    assert cache.has_openclaw(VERSION)
 
 
 async def test_an_interrupted_install_leaves_no_npm_and_starts_afresh(cache, registry):

@@ -92,8 +92,13 @@ def probe_for(values: Document, environment: Mapping[str, str]) -> Probe | None:
             _AUTHENTICATION_FAILED if missing[0] == key_variable(values) else "RUNTIME_MODEL_PROBE_FAILED",
         )
     key = expand(provider["apiKey"], environment) if "apiKey" in provider else environment.get(key_variable(values))
-    if not base_url or _is_beyond_us(provider, model, key):
+    if not base_url or _is_beyond_us(provider, key) or (key is None and section(values, "auth", "profiles")):
         return None
+    if key is None and model.provider != "ollama" and not provider.get("baseUrl"):
+        raise CredentialError(
+            f'The provider "{shorten(model.provider)}" needs a key. Set model.key in the agent file.',
+            _AUTHENTICATION_FAILED,
+        )
     key = (key or "").strip()
     if not (key.isascii() and key.isprintable()):
         raise CredentialError(
@@ -109,12 +114,11 @@ def probe_for(values: Document, environment: Mapping[str, str]) -> Probe | None:
     return Probe(model, url, auth | extra, tuple({"model": model.id, "stream": True} | body for body in bodies))
 
 
-def _is_beyond_us(provider: Document, model: Model, key: str | None) -> bool:
+def _is_beyond_us(provider: Document, key: str | None) -> bool:
     """The key is in the Agent's own state or is a subscription's token, or the call needs a transport of its own."""
     reference = provider.get("apiKey")
     return bool(
         (isinstance(reference, dict) and not variable_of(reference))
-        or (key is None and model.provider != "ollama" and not provider)
         or (key or "").startswith("sk-ant-oat")
         or provider.get("auth", "api-key") != "api-key"
         or provider.get("localService")

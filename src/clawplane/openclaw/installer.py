@@ -5,6 +5,7 @@ interrupted install, and is made afresh.
 """
 
 import asyncio
+import fcntl
 import json
 import os
 import re
@@ -14,8 +15,8 @@ import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -66,8 +67,8 @@ class RuntimeCache:
         if self.has_programs():
             return
         with _step(progress, "PostgreSQL and Node"):
-            async with _installing(self.programs) as needed:
-                if needed:
+            async with _installing(self.programs) as lock:
+                if lock:
                     await self._fetch_programs()
 
     async def install_openclaw(self, version: str, progress: Progress | None = None) -> None:
@@ -76,9 +77,9 @@ class RuntimeCache:
         folder = self.release(version)
         await self.install_programs(progress)
         with _step(progress, f"OpenClaw {version}"):
-            async with _installing(folder) as needed:
-                if needed:
-                    await self._fetch_openclaw(version)
+            async with _installing(folder) as lock:
+                if lock:
+                    await self._fetch_openclaw(version, lock)
 
     async def _fetch_programs(self) -> None:
         import rattler  # a large native library, which only a first run needs
@@ -97,7 +98,7 @@ class RuntimeCache:
                 "Check the network and the free disk space, then try again."
             ) from error
 
-    async def _fetch_openclaw(self, version: str) -> None:
+    async def _fetch_openclaw(self, version: str, lock: IO[bytes]) -> None:
         folder, path = self.release(version), f"{self.bin}{os.pathsep}{os.defpath}"
         # npm keeps the user's environment, which holds their registry and proxy settings; it runs no package's code.
         status, output = await _run(
@@ -105,6 +106,7 @@ class RuntimeCache:
              "--no-audit", "--no-fund", "--no-update-notifier", "--save-exact", "--", f"openclaw@{version}"],
             {**os.environ, "PATH": path},
             folder,
+            keep_open=[lock.fileno()],  # if we are killed and npm lives on, the next install waits for it
         )  # fmt: skip
         if status:
             raise _npm_error(version, output)
@@ -154,37 +156,35 @@ def _step(progress: Progress | None, name: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def _installing(folder: Path) -> AsyncIterator[bool]:
-    """Yield whether `folder`, now empty, is to be filled; another process may have done it while we waited."""
-    lock = FileLock(folder.with_name(f"{folder.name}.lock"), blocking=False)
+async def _installing(folder: Path) -> AsyncIterator[IO[bytes] | None]:
+    """Yield the held lock if `folder`, now empty, is to be filled; another process may have done it while we waited."""
     try:
-        await _acquire(lock)
-        if (folder / _MARKER).exists():
-            yield False
-            return
-        await asyncio.to_thread(_empty, folder)
-        try:
-            yield True
-        except InstallError:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-            raise
-        # Whatever the umask: under root, PostgreSQL and the gateways run as other users.
-        await _run(["chmod", "-R", "a+rX", folder], {"PATH": os.defpath}, folder)
-        write_private(folder / _MARKER, "")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{folder.name}.lock").open("ab") as lock:
+            await _acquire(lock)
+            if (folder / _MARKER).exists():
+                yield None
+                return
+            await asyncio.to_thread(_empty, folder)
+            try:
+                yield lock
+            except InstallError:
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+                raise
+            # Whatever the umask: under root, PostgreSQL and the gateways run as other users.
+            await _run(["chmod", "-R", "a+rX", folder], {"PATH": os.defpath}, folder)
+            write_private(folder / _MARKER, "")
     except OSError as error:
         raise InstallError(
             f"Could not install into {folder.parent}: {error.strerror}. Set CLAWPLANE_CACHE_DIR to a folder that you "
             "can write, with 2 GB free."
         ) from error
-    finally:
-        lock.release()
 
 
-async def _acquire(lock: FileLock) -> None:
+async def _acquire(lock: IO[bytes]) -> None:
     while True:
-        with suppress(Timeout):
-            lock.acquire()
-            return
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         await asyncio.sleep(_LOCK_POLL_SECONDS)
 
 
@@ -194,11 +194,14 @@ def _empty(folder: Path) -> None:
     folder.mkdir()
 
 
-async def _run(command: Sequence[str | Path], environment: dict[str, str], folder: Path) -> tuple[int, str]:
+async def _run(
+    command: Sequence[str | Path], environment: dict[str, str], folder: Path, keep_open: Sequence[int] = ()
+) -> tuple[int, str]:
     process = await asyncio.create_subprocess_exec(
         *command,
         env=environment,
         cwd=folder,
+        pass_fds=keep_open,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
