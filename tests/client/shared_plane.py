@@ -1,4 +1,4 @@
-"""One server for a file's tests, each in a Namespace of its own, because a fresh one spends seconds warming up."""
+"""One server for a file's tests, each in a Namespace of its own, which is quicker than a fresh one for each."""
 
 import uuid
 from dataclasses import replace

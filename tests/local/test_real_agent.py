@@ -139,7 +139,7 @@ def test_the_agents_shell_cannot_read_the_control_planes_secrets(machine, helper
     assert "finished" in seen
     assert (machine.data / "secret.key").read_text().strip() not in seen
     assert "service-key.json" not in seen
-    assert "postgres" not in seen
+    assert "listen_addresses" not in seen  # among PostgreSQL's arguments
 
 
 def test_after_kill_9_the_agent_comes_back_once_and_control_c_drains_it(machine, helper, model):

@@ -18,8 +18,8 @@ def as_permissions(*names):
     return [{"resourceKind": name.split(":")[0], "action": name.split(":")[1]} for name in names]
 
 
-def model_config(base_url="https://models.example.test/v1"):
-    provider = {"api": "openai-completions", "baseUrl": base_url, "models": [{"id": "m1", "name": "m1"}]}
+def model_config(base_url="https://models.example.test/v1", **more):
+    provider = {"api": "openai-completions", "baseUrl": base_url, "models": [{"id": "m1", "name": "m1"}]} | more
     defaults = {"model": {"primary": "acme/m1"}, "models": {"acme/m1": {"agentRuntime": {"id": "openclaw"}}}}
     return {"agents": {"defaults": defaults}, "models": {"providers": {"acme": provider}}}
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from clawplane.control.deployments import teardown
+from clawplane.control.agents import work as agents
 from clawplane.control.deployments import work as deployments
 from clawplane.control.namespaces import work as namespaces
 from clawplane.control.plane import Plane
@@ -16,8 +16,8 @@ HANDLERS: dict[Kind, Handler] = {
     "namespace_ensure": Handler(namespaces.ensure, undo=namespaces.mark_failed),
     "namespace_delete": Handler(namespaces.tear_down),
     "agent_revision": Handler(deployments.deploy, undo=deployments.undo_deploy),
-    "agent_stop": Handler(teardown.stop),
-    "agent_delete": Handler(teardown.delete),
+    "agent_stop": Handler(agents.stop),
+    "agent_delete": Handler(agents.delete),
     "maintenance": Handler(deployments.maintain),
 }
 

@@ -14,7 +14,8 @@ import pytest
 from clawplane.contracts import Launch, NotReadyError, ResourceConflictError, RevisionFailedError
 from clawplane.openclaw.gateway import Gateway, GatewayError, WorkspaceFileChangedError
 from clawplane.openclaw.logs import log_records
-from tests.drivers.compute.deploys import KEY, NAMESPACE, Agent, Secret, acme_config, finish
+from tests.drivers.compute.deploys import KEY, NAMESPACE, Agent, Secret, finish
+from tests.support.api import model_config
 from tests.support.waiting import eventually
 
 
@@ -22,7 +23,7 @@ class ComputeConformance:
     @pytest.fixture(scope="class")
     async def agent(self, driver, model):
         launch = Launch(model_key=Secret(KEY).handle(), workspace_files={"SOUL.md": "Be brief.", "USER.md": "First."})
-        agent = Agent(driver, acme_config(model.base_url), launch)
+        agent = Agent(driver, model_config(model.base_url), launch)
         await finish(driver.ensure_namespace, NAMESPACE)
         await driver.provision_runtime_credentials(agent.ref)
         await agent.deploy()

@@ -46,12 +46,6 @@ class Secret:
         )
 
 
-def acme_config(base_url, **provider):
-    provider = {"api": "openai-completions", "baseUrl": base_url, "models": [{"id": "m1", "name": "m1"}]} | provider
-    defaults = {"model": {"primary": "acme/m1"}, "models": {"acme/m1": {"agentRuntime": {"id": "openclaw"}}}}
-    return {"agents": {"defaults": defaults}, "models": {"providers": {"acme": provider}}}
-
-
 async def finish(step, *arguments):
     """Repeat a step until it is done."""
     async with asyncio.timeout(360):

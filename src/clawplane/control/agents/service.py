@@ -7,8 +7,8 @@ from clawplane.control.iam.policy import Policy, ServiceIdentity, add_policy
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.secrets import uses
 from clawplane.control.work import progress
+from clawplane.control.work.deletions import should_start_teardown, teardown_key
 from clawplane.control.work.items import Kind, Work, enqueue
-from clawplane.control.work.teardown import should_start_teardown, teardown_key
 from clawplane.schemas.agents import Agent, AgentCreate, AgentQuery, AgentSettings, AgentUpdate
 from clawplane.schemas.deployments import Operation
 from clawplane.store.database import Row

@@ -11,8 +11,8 @@ from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam.policy import forget_resources
 from clawplane.control.plane import Plane
 from clawplane.control.work import progress
+from clawplane.control.work.deletions import should_start_teardown, teardown_key
 from clawplane.control.work.items import Work, enqueue
-from clawplane.control.work.teardown import should_start_teardown, teardown_key
 from clawplane.schemas.deployments import Operation
 from clawplane.schemas.envelope import NamedPageQuery
 from clawplane.schemas.namespaces import Namespace, NamespaceCreate, NamespaceStatus

@@ -10,7 +10,8 @@ from clawplane.drivers.compute.local.memory import GATEWAY_BYTES, cgroup_headroo
 from clawplane.egress import EgressPolicy
 from clawplane.openclaw.installer import InstallError, UnknownVersionError
 from clawplane.schemas.deployments import Harness
-from tests.drivers.compute.deploys import KEY, Agent, Secret, acme_config, finish
+from tests.drivers.compute.deploys import KEY, Agent, Secret, finish
+from tests.support.api import model_config
 from tests.support.model_server import ModelServer
 
 
@@ -87,7 +88,7 @@ async def test_a_first_deploy_names_the_bad_field_too(agent):
 async def test_the_key_is_checked_once_at_a_url_from_the_platform_s_variables(new_driver):
     with ModelServer() as model:
         driver = await new_driver(environment={"MODEL_URL": model.base_url})
-        agent = Agent(driver, acme_config("${MODEL_URL}", apiKey="${OPENAI_API_KEY}"))
+        agent = Agent(driver, model_config("${MODEL_URL}", apiKey="${OPENAI_API_KEY}"))
         revision = agent.revision()
         await agent.prepare(revision)
         await agent.deploy(revision)
@@ -99,7 +100,7 @@ async def test_the_key_is_checked_once_at_a_url_from_the_platform_s_variables(ne
 
 async def test_a_url_that_the_policy_forbids_is_not_called(new_driver):
     with ModelServer() as model, pytest.raises(RevisionFailedError, match=r"clawplane up --allow-host 127\.0\.0\.1"):
-        await Agent(await new_driver(egress=EgressPolicy()), acme_config(model.base_url)).deploy()
+        await Agent(await new_driver(egress=EgressPolicy()), model_config(model.base_url)).deploy()
     assert not model.requests
 
 
