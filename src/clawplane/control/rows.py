@@ -106,7 +106,9 @@ def _first(
 ) -> Select[*tuple[Any, ...]]:
     """One row more than the page, to learn whether another follows."""
     position = rows.selected_columns[order]
-    return rows.order_by(position.desc() if newest_first else position).limit(limit and limit + 1)
+    rows = rows.order_by(position.desc() if newest_first else position)
+    # Spelled out, because a prepared statement takes any parameter for a tenth of the table, and plans for that.
+    return rows.limit(literal(limit + 1, literal_execute=True)) if limit else rows
 
 
 async def _readable(

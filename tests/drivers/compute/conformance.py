@@ -21,7 +21,8 @@ from tests.support.waiting import eventually
 
 class ComputeConformance:
     @pytest.fixture(scope="class")
-    async def agent(self, driver, model):
+    @classmethod
+    async def agent(cls, driver, model):
         launch = Launch(model_key=Secret(KEY).handle(), workspace_files={"SOUL.md": "Be brief.", "USER.md": "First."})
         agent = Agent(driver, model_config(model.base_url), launch)
         await finish(driver.ensure_namespace, NAMESPACE)

@@ -107,7 +107,8 @@ def allowed_rows(
         ~exists(barred.where(restrictions.c.resource_id == resource_id)),
     )
     untargeted = exists(held.where(bindings.c.resource_id.is_(None)))
-    targeted = exists(held.where(bindings.c.resource_id == resource_id, bindings.c.resource_kind == kind))
+    # The OFFSET keeps this a look-up for each row. As a join, it could read all of the caller's bindings for one page.
+    targeted = exists(held.where(bindings.c.resource_id == resource_id, bindings.c.resource_kind == kind).offset(0))
     targets = func.array(
         select(bindings.c.resource_id)
         .where(_holders(principal_id, _groups(principal_id)), bindings.c.resource_kind == kind)

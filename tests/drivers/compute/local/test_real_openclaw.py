@@ -56,7 +56,8 @@ class TestConformance(ComputeConformance):
 @pytest.mark.xdist_group("compute-confinement")
 class TestConfinement:
     @pytest.fixture(scope="class")
-    async def agent(self, driver, model):
+    @classmethod
+    async def agent(cls, driver, model):
         need(driver.isolates_namespaces, "bubblewrap does not work here")
         launch = Launch(model_key=Secret(KEY).handle(), environment={"BOUND": Secret("a-bound-value").handle()})
         agent = Agent(driver, built_in("anthropic/claude-sonnet-5", baseUrl=model.origin), launch)
