@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from clawplane.contracts import NotReadyError, RevisionFailedError
+from clawplane.contracts import NotReadyError, ResourceConflictError, RevisionFailedError
 from tests.support.waiting import eventually
 
 PROGRAM = [sys.executable, "-m", "clawplane"]
@@ -34,6 +34,12 @@ def test_an_agents_life_by_hand(cli, live_plane):
     assert "HTTP 409" in cli.error("chat a hi")
     assert cli("agent delete a --wait").out == f"Deleted agent {agent['ID']}.\n"
     assert cli.error("agent get a").startswith("Error: No Agent is named 'a'.")
+
+
+@pytest.mark.parametrize("verb", ["stop", "delete"])
+def test_a_wait_ends_with_the_cause_when_the_worker_gives_up(cli, helper, live_plane, verb):
+    live_plane.compute.fail(f"{verb}_agent", ResourceConflictError("Its record is damaged."))
+    assert cli.error(f"agent {verb} helper --wait") == "Error: RESOURCE_CONFLICT: Its record is damaged."
 
 
 def test_history_and_rollback(cli, helper, live_plane):
