@@ -45,7 +45,7 @@ class Options:
 
 def run(directory: DataDirectory, listener: socket.socket, starter: bool, allowed_hosts: Sequence[str]) -> None:
     log_problems_only()
-    egress = EgressPolicy(allow_loopback=True, private_hosts=frozenset(host.lower() for host in allowed_hosts))
+    egress = EgressPolicy(allow_loopback=True, private_hosts=frozenset(allowed_hosts))
     try:
         uvloop.run(_until_stopped(Options(directory, listener, starter, egress, os.environ)))
     except (SettingError, InstallError, DriverError) as error:

@@ -69,6 +69,10 @@ async def get(call: Call) -> Row:
 
 async def get_writable(call: Call, lock: rows.Lock | None = None) -> Row:
     row = await rows.get(call, agents, call["agentId"], lock)
+    require_writable(row)
+    return row
+
+
+def require_writable(row: Row) -> None:
     if row.status == "deleting":
         raise conflict("The Agent is being deleted.", "AGENT_DELETING")
-    return row

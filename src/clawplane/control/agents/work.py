@@ -5,7 +5,6 @@ from sqlalchemy import select
 from clawplane.control import rows
 from clawplane.control.deployments.workload import Workload
 from clawplane.control.iam.policy import forget_resources
-from clawplane.control.work import items
 from clawplane.control.work.job import Job
 from clawplane.store.tables import agents, revisions
 
@@ -17,7 +16,7 @@ async def stop(job: Job) -> None:
     if workload.agent.desired_runtime_state == "running":
         async with job.transaction():
             # An earlier pass may have begun to stop the active revision, which the later deploy falls back on.
-            await items.enqueue(job.db, items.maintenance(job.claim.namespace_id, workload.ref.id))
+            await workload.request_maintenance()
             return await job.succeed("SUPERSEDED_TARGET")
     await job.require("operate", job.resource)
     await workload.withdraw_candidate()

@@ -7,9 +7,11 @@ from starlette.requests import Request
 
 from clawplane.control.plane import AuthSettings
 
+SESSION_COOKIE = "openclaw_occ.session_token"
+
 
 def session_cookie_name(auth: AuthSettings) -> str:
-    return ("__Secure-" if auth.secure else "") + "openclaw_occ.session_token"
+    return ("__Secure-" if auth.secure else "") + SESSION_COOKIE
 
 
 def device_cookie_name(auth: AuthSettings) -> str:

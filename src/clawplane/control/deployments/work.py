@@ -44,7 +44,7 @@ async def deploy(job: Job) -> None:
         )
         if promoted.rowcount == 0:
             raise _stopped()
-        await items.enqueue(job.db, items.maintenance(job.claim.namespace_id, revision.agent.id))
+        await workload.request_maintenance()
         await job.succeed("REVISION_ACTIVATED")
 
 
@@ -58,8 +58,7 @@ async def undo_deploy(job: Job) -> None:
         except NotReadyError as waiting:
             message = f"Undoing the deploy: {waiting.message}"
             raise NotReadyError(message, code=waiting.code, recheck_seconds=waiting.recheck_seconds) from None
-    async with job.transaction():
-        await items.enqueue(job.db, items.maintenance(job.claim.namespace_id, workload.ref.id))
+    await workload.request_maintenance()
 
 
 async def maintain(job: Job) -> None:

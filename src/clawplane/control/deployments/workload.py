@@ -14,7 +14,7 @@ from clawplane.control.agents import records
 from clawplane.control.deployments import revisions
 from clawplane.control.deployments.delivery import launch_for
 from clawplane.control.namespaces.service import require_isolation
-from clawplane.control.work.items import UNFINISHED
+from clawplane.control.work.items import UNFINISHED, enqueue, maintenance
 from clawplane.control.work.job import Job
 from clawplane.store.database import Row
 from clawplane.store.tables import agents, work
@@ -37,6 +37,10 @@ class Workload:
     async def point(self, **pointers: str | None) -> None:
         async with self.job.transaction():
             await self.job.db.execute(agents.update().filter_by(id=self.ref.id).values(pointers))
+
+    async def request_maintenance(self) -> None:
+        async with self.job.transaction():
+            await enqueue(self.job.db, maintenance(self.ref.namespace.id, self.ref.id))
 
     async def require_runnable(self, stored: revisions.Stored) -> None:
         pinned, compute = stored.content.compute, self.job.compute

@@ -11,12 +11,13 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
+from clawplane.control.auth.cookies import SESSION_COOKIE
 from clawplane.control.http.route import ID_PATTERNS, PUBLIC, Route
 from clawplane.schemas.envelope import Failure, Success
 
 _SCHEMES = {
     "serviceKey": {"type": "apiKey", "in": "header", "name": "x-api-key"},
-    "session": {"type": "apiKey", "in": "cookie", "name": "openclaw_occ.session_token"},
+    "session": {"type": "apiKey", "in": "cookie", "name": SESSION_COOKIE},
     "bearerKey": {"type": "http", "scheme": "bearer"},
 }
 _ACCEPTED = {"any": ["serviceKey", "session"], "cookie": ["session"], "bearer": list(_SCHEMES)}

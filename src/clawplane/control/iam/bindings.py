@@ -3,7 +3,8 @@
 from sqlalchemy import Select, select
 
 from clawplane.control import rows
-from clawplane.control.errors import conflict, invalid_field, not_found
+from clawplane.control.agents.records import require_writable
+from clawplane.control.errors import invalid_field, not_found
 from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam.policy import Policy, add_policy
 from clawplane.control.namespaces import service as namespaces
@@ -63,8 +64,8 @@ async def _keep_target(call: Call, body: AccessBindingCreate) -> None:
         table = _TABLES.get(body.resource_kind)
         row = None if table is None else await rows.find(call.db, table, call.namespace_id, body.resource_id, "keep")
         present = row is not None
-        if row and table is agents and row.status == "deleting":
-            raise conflict("The Agent is being deleted.", "AGENT_DELETING")
+        if row and table is agents:
+            require_writable(row)
     if not present:
         raise invalid_field("resourceId", f"must name a resource of kind {body.resource_kind} in this Namespace")
 
