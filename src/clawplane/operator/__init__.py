@@ -1,0 +1,1 @@
+"""The operator for `openclaw.rocks/v1alpha1`."""

@@ -1,0 +1,1 @@
+"""An instance in, Kubernetes objects out. Nothing here calls a server."""

@@ -1,0 +1,1 @@
+"""Changes that an agent asks for in its own instance."""
