@@ -72,7 +72,7 @@ def parse_reference(entry: str) -> PackReference:
         raise refusal("is a URL")
 
     # A folder may start with @, as npm scopes do, and a tag may hold one: `skills/@acme/notes@notes@1.2`.
-    location, *refs = re.split(r"(?<!/)@", entry.removeprefix(PREFIX), maxsplit=1)
+    location, *refs = re.split(r"(?<!/)@|@(?=[^/@]*$)", entry.removeprefix(PREFIX), maxsplit=1)
     ref = refs[0] if refs else None
     segments = location.removesuffix("/").split("/")
     if len(segments) < 3:
