@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-import grpc  # type: ignore[import-untyped]
+import grpc
 import structlog
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -56,7 +56,7 @@ async def _send(target: str, tls: bool, requests: list[bytes]) -> None:
         grpc.aio.secure_channel(target, grpc.ssl_channel_credentials()) if tls else grpc.aio.insecure_channel(target)
     )
     async with channel:
-        export = channel.unary_unary(_EXPORT)
+        export: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_EXPORT)
         for request in requests:
             await export(request, timeout=_TIMEOUT_SECONDS)
 
