@@ -1,0 +1,74 @@
+// The jobs that install plugins, and the config that keeps them enabled.
+//
+// OpenClaw notes an install in its state database. In openclaw.json it only sets plugins.entries.ID.enabled, which
+// overwrite mode would drop, so we record each plugin's ID and make that key part of the operator's config.
+
+import { existsSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { run } from "./command.mjs";
+import { merge, valueAt } from "./merge.mjs";
+import { plan } from "./plan.mjs";
+import { readRecord, writeRecord } from "./records.mjs";
+import { readText } from "./volume.mjs";
+
+/** For each entry that we installed: {id, folder, needsConfig}. Containers mount the volume at different paths. */
+function readInstalled(root) {
+  const isPlugin = ({ id, folder }) => typeof id === "string" && typeof folder === "string";
+  const record = readRecord(root, "plugins", ({ installed }) => Object.values(installed).every(isPlugin));
+  return new Map(Object.entries(record?.installed ?? {}));
+}
+
+const isInPlace = (root, plugin) => Boolean(plugin) && existsSync(resolve(root, plugin.folder));
+
+export function withPluginsEnabled(root, config) {
+  const installed = readInstalled(root);
+  const denied = [valueAt(config, ["plugins", "deny"])].flat();
+  const entries = plan.plugins
+    .map((entry) => installed.get(entry))
+    .filter((plugin) => isInPlace(root, plugin) && !denied.includes(plugin.id))
+    // Enabling a plugin that lacks its required settings would make the whole config invalid.
+    .filter(({ id, needsConfig }) => !needsConfig || valueAt(config, ["plugins", "entries", id, "config"]))
+    .map(({ id }) => [id, { enabled: true }]);
+  return entries.length ? merge({ plugins: { entries: Object.fromEntries(entries) } }, config).document : config;
+}
+
+export function pluginJobs(root) {
+  const installed = readInstalled(root);
+  return plan.plugins.toSorted().map((entry) => ({
+    name: entry,
+    isDone: () => isInPlace(root, installed.get(entry)),
+    async install(signal) {
+      const plugin = await installPlugin(root, entry, signal);
+      for (const [other, { id }] of installed) if (id === plugin?.id) installed.delete(other); // another version
+      if (plugin) installed.set(entry, plugin);
+      writeRecord(root, "plugins", { installed: Object.fromEntries(installed) });
+    },
+  }));
+}
+
+/** Resolves to the plugin's record, or to undefined for a hook pack, which has no ID and is fetched at each start. */
+async function installPlugin(root, entry, signal) {
+  const script = join(plan.app, "openclaw.mjs");
+  const openclaw = existsSync(script) ? [process.execPath, script] : ["openclaw"];
+  const plugins = (...args) => run([...openclaw, "plugins", ...args], { signal });
+
+  // To list a plugin is to consent to what it does. Releases from before OpenClaw asked for consent lack the flag.
+  const source = /^(npm|clawhub):/.test(entry) ? entry : `clawhub:${entry}`;
+  const output = await plugins("install", "--force", "--accept-capabilities", source).catch((error) => {
+    if (!/--accept-capabilities/.test(error.message)) throw error;
+    return plugins("install", "--force", source);
+  });
+  const id = output.match(/^Installed plugin: (\S+)/m)?.[1];
+  if (!id) return undefined;
+
+  const inspection = await plugins("inspect", id, "--json");
+  const { rootDir } = JSON.parse(inspection.slice(inspection.search(/^\{/m))).plugin;
+  const folder = rootDir.startsWith(`${root}/`) ? relative(root, rootDir) : rootDir;
+  return { id, folder, needsConfig: requiredSettings(rootDir).length > 0 };
+}
+
+function requiredSettings(folder) {
+  const manifest = join(folder, "openclaw.plugin.json");
+  const schema = existsSync(manifest) ? JSON.parse(readText(manifest)).configSchema : undefined;
+  return (schema?.required ?? []).filter((name) => schema.properties?.[name]?.default === undefined);
+}
