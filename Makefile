@@ -1,8 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+CLUSTER := tests/support/cluster
+NO_TEST_SELECTED := 5
 
-.PHONY: install run lint test test-cluster bench
+# It lifts the tests' network fence, so only $(CLUSTER)/run may set it.
+unexport TEST_KUBECONFIG
+
+.PHONY: install run lint test test-slow test-cluster cluster-up retest-cluster cluster-down bench
 
 install: .venv/installed
 
@@ -20,15 +25,33 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/shellcheck .ci/run $(CLUSTER)/* $$(find src -name '*.sh')
 
 # Tests cannot reach the network, so the OpenClaw releases that they run are fetched first.
 test: install
 	$(BIN)/clawplane runtime install
-	$(PYTEST) -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow and not cluster' $(ARGS)
 
-test-cluster: install
+test-slow: install
 	$(BIN)/python -m tests.support.releases
 	$(PYTEST) -m slow $(ARGS)
+
+# ARGS may select cluster tests alone. USE_KUBECONFIG=1 starts no cluster, and uses the one that KUBECONFIG names.
+test-cluster: install
+	$(BIN)/python -m tests.support.releases
+	$(PYTEST) -m slow $(ARGS) $(if $(ARGS),|| [ $$? = $(NO_TEST_SELECTED) ])
+	$(CLUSTER)/run $(if $(filter 1,$(USE_KUBECONFIG)),kubeconfig,fresh) $(ARGS)
+
+# To work on the cluster tests: start the cluster once, then run them as often as needed.
+cluster-up: install
+	$(CLUSTER)/cluster up
+	$(CLUSTER)/images
+
+retest-cluster: install
+	$(CLUSTER)/run $(if $(filter 1,$(USE_KUBECONFIG)),kubeconfig,running) $(ARGS)
+
+cluster-down:
+	$(CLUSTER)/cluster down
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

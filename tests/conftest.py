@@ -7,7 +7,9 @@ from hypothesis import settings
 from tests.support.needs import need
 from tests.support.network import fence
 
-FENCED = fence()
+# Cluster tests must reach their cluster, and the test cluster's network has no route out.
+HAS_CLUSTER = bool(os.environ.get("TEST_KUBECONFIG"))
+FENCED = not HAS_CLUSTER and fence()
 
 pytest_plugins = ["tests.support.postgres", "tests.support.plane"]
 
@@ -21,12 +23,15 @@ structlog.configure(
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
-# A developer's own Installation and keys are none of the tests' business.
-for name in [name for name in os.environ if name.startswith(("OCC_", "OPENCLAW_", "OPENAI_", "ANTHROPIC_", "PG"))]:
+# A developer's own Installation, cluster and keys are none of the tests' business.
+AMBIENT = ("OCC_", "OPENCLAW_", "OPENAI_", "ANTHROPIC_", "PG", "KUBECONFIG", "KUBERNETES_", "GITHUB_TOKEN", "OTEL_")
+for name in [name for name in os.environ if name.startswith(AMBIENT)]:
     del os.environ[name]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("openclaw"):
+    if item.get_closest_marker("cluster"):
+        need(HAS_CLUSTER, "There is no cluster to test on: `make test-cluster` starts one")
+    elif item.get_closest_marker("openclaw"):
         need(FENCED, "OpenClaw calls out, and this machine allows no network namespace to fence it with")
