@@ -5,14 +5,14 @@ import { tmpdir } from "node:os";
 import { stripVTControlCharacters } from "node:util";
 
 const MAX_OUTPUT_CHARACTERS = 1_000_000;
+const TOO_SLOW = "it did not finish in time";
 const SECRET_NAME = /auth|credential|key|pass|secret|token/i;
 const COMPLAINT = /^(npm error (?!code|syscall|errno|A complete log)|(\[openclaw\] )?Reason:|error:)/i;
 
 // We do the retrying. Left to itself, npm would wait 70 seconds before it gave up.
 const QUIET_NPM = { NPM_CONFIG_FETCH_RETRIES: "0", NPM_CONFIG_AUDIT: "false", NPM_CONFIG_UPDATE_NOTIFIER: "false" };
 
-export const redactUrls = (text) =>
-  text.replace(/(:\/\/)[^\s/]*@/g, "$1").replace(/(:\/\/[^\s?]*)\?\S*/g, "$1");
+export const redactUrls = (text) => text.replace(/(:\/\/)[^\s/]*@/g, "$1").replace(/(:\/\/[^\s?]*)\?\S*/g, "$1");
 
 /** Any variable may come from a Secret, so each value that could be one gives way to the variable's name. */
 export function redact(text) {
@@ -29,6 +29,7 @@ function complaintIn(output) {
 
 /** Resolves to what the command wrote to stdout, or rejects with the line that best says why it failed. */
 export function run([program, ...args], { signal, env }) {
+  if (signal.aborted) return Promise.reject(new Error(TOO_SLOW));
   const child = spawn(program, args, {
     cwd: tmpdir(),
     detached: true, // a process group of its own, so that its children end with it
@@ -48,7 +49,7 @@ export function run([program, ...args], { signal, env }) {
       } catch {
         // It has just ended by itself.
       }
-      reject(new Error("it did not finish in time"));
+      reject(new Error(TOO_SLOW));
     }
     signal.addEventListener("abort", giveUp);
     child.on("error", reject);

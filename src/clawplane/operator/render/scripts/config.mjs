@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isObject, merge } from "./merge.mjs";
 import { operatorConfig, plan } from "./plan.mjs";
-import { withPluginsEnabled } from "./plugins.mjs";
+import { withPluginSwitches } from "./plugins.mjs";
 import { readRecord, writeRecord } from "./records.mjs";
 import { attempt, entryAt, readText, setAside, writeAtomically } from "./volume.mjs";
 
@@ -15,15 +15,14 @@ const digest = (document) => createHash("sha256").update(JSON.stringify(document
 
 export function applyConfig(root) {
   const path = join(root, "openclaw.json");
-  const ours = withPluginsEnabled(root, operatorConfig);
   const existing = readConfig(path);
   const base = existing ?? {};
 
   // With no record, a value that equals ours is taken for the work of the operator before us, not the agent's.
-  const overwritten = merge({}, ours);
-  const earlier = recordedChanges(root, base) ?? overwritten.changes;
-  const { document, changes } =
-    plan.config.mode === "merge" ? merge(base, ours, earlier, plan.config.forcePaths ?? []) : overwritten;
+  const earlier = recordedChanges(root, base) ?? merge({}, operatorConfig).changes;
+  const { mode, forcePaths } = plan.config;
+  const apply = (ours) => (mode === "merge" ? merge(base, ours, earlier, forcePaths ?? []) : merge({}, ours));
+  const { document, changes } = apply(withPluginSwitches(root, operatorConfig, apply(operatorConfig).document));
 
   if (!isDeepStrictEqual(document, existing)) {
     // Two files cannot change at once, so until the config is written the record speaks for both outcomes.

@@ -41,7 +41,7 @@ function versionIn(folder) {
   return existsSync(manifest) ? JSON.parse(readText(manifest)).version : undefined;
 }
 
-// npm moves the old version to .NAME-HASH while it works. If it is killed then, every later install fails on that folder.
+// npm moves the old version to .NAME-HASH while it works. If it is killed then, that folder fails every later install.
 function removeRetiredCopies(folder) {
   const parent = dirname(folder);
   for (const name of existsSync(parent) ? readdirSync(parent) : []) {

@@ -20,16 +20,17 @@ function readInstalled(root) {
 
 const isInPlace = (root, plugin) => Boolean(plugin) && existsSync(resolve(root, plugin.folder));
 
-export function withPluginsEnabled(root, config) {
-  const installed = readInstalled(root);
+/** `config`, with each plugin switched on or off where it is silent. `outcome` is the file that it would give alone. */
+export function withPluginSwitches(root, config, outcome) {
   const denied = [valueAt(config, ["plugins", "deny"])].flat();
-  const entries = plan.plugins
-    .map((entry) => installed.get(entry))
-    .filter((plugin) => isInPlace(root, plugin) && !denied.includes(plugin.id))
-    // Enabling a plugin that lacks its required settings would make the whole config invalid.
-    .filter(({ id, needsConfig }) => !needsConfig || valueAt(config, ["plugins", "entries", id, "config"]))
-    .map(({ id }) => [id, { enabled: true }]);
-  return entries.length ? merge({ plugins: { entries: Object.fromEntries(entries) } }, config).document : config;
+  const switches = [];
+  for (const [entry, plugin] of readInstalled(root)) {
+    if (!isInPlace(root, plugin) || denied.includes(plugin.id)) continue;
+    // Without the settings that it requires, a plugin fails to load, and takes commands of OpenClaw down with it.
+    const lacksSettings = plugin.needsConfig && !valueAt(outcome, ["plugins", "entries", plugin.id, "config"]);
+    if (lacksSettings || plan.plugins.includes(entry)) switches.push([plugin.id, { enabled: !lacksSettings }]);
+  }
+  return switches.length ? merge({ plugins: { entries: Object.fromEntries(switches) } }, config).document : config;
 }
 
 export function pluginJobs(root) {
@@ -61,8 +62,9 @@ async function installPlugin(root, entry, signal) {
   const id = output.match(/^Installed plugin: (\S+)/m)?.[1];
   if (!id) return undefined;
 
-  const inspection = await plugins("inspect", id, "--json");
-  const { rootDir } = JSON.parse(inspection.slice(inspection.search(/^\{/m))).plugin;
+  const listing = await plugins("list", "--json");
+  const rootDir = JSON.parse(listing.slice(listing.search(/^\{/m))).plugins.find((found) => found.id === id)?.rootDir;
+  if (!rootDir) throw new Error(`OpenClaw installed it as ${id}, but does not list it`);
   const folder = rootDir.startsWith(`${root}/`) ? relative(root, rootDir) : rootDir;
   return { id, folder, needsConfig: requiredSettings(rootDir).length > 0 };
 }
