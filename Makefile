@@ -7,7 +7,7 @@ NO_TEST_SELECTED := 5
 # It lifts the tests' network fence, so only $(CLUSTER)/run may set it.
 unexport TEST_KUBECONFIG
 
-.PHONY: install run lint test test-slow test-cluster cluster-up retest-cluster cluster-down bench
+.PHONY: install run generate lint test test-slow test-cluster cluster-up retest-cluster cluster-down bench
 
 install: .venv/installed
 
@@ -19,6 +19,11 @@ install: .venv/installed
 
 run: install
 	@exec $(BIN)/clawplane up $(ARGS)
+
+# What follows from the operator's models. A test fails if either is stale.
+generate: install
+	$(BIN)/clawplane operator crds >charts/clawplane-operator/files/crds.yaml
+	$(BIN)/python -m clawplane.operator.reference >docs/operator-fields.md
 
 lint: install
 	$(BIN)/ruff check .

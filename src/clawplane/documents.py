@@ -62,14 +62,19 @@ def read_text(path: Path) -> str:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise DocumentError(f"{source_name(path)}: is larger than {MAX_BYTES >> 20} MiB; split it")
+    except (OSError, ValueError) as error:
+        raise DocumentError(f"{source_name(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+    if len(raw) > MAX_BYTES:
+        raise DocumentError(f"{source_name(path)}: is larger than {MAX_BYTES >> 20} MiB; split it")
+    return decode_text(raw, source_name(path))
+
+
+def decode_text(raw: bytes, source: str) -> str:
+    try:
         return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise DocumentError(f"{source_name(path)}, line {line}: is not Unicode text; save it as UTF-8") from None
-    except (OSError, ValueError) as error:
-        raise DocumentError(f"{source_name(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+        raise DocumentError(f"{source}, line {line}: is not Unicode text; save it as UTF-8") from None
 
 
 def read_documents(path: Path) -> list[Parsed]:
@@ -91,14 +96,14 @@ def parse_documents(text: str, source: str) -> list[Parsed]:
     if text.lstrip().startswith("```"):
         raise DocumentError(f"{source}: starts with a Markdown fence; remove the ``` lines")
     if source.lower().endswith(_JSON_SUFFIXES):
-        return [_parse_json(text, source)]
+        return [parse_json(text, source)]
     if text.lstrip().startswith(("{", "[", "//", "/*")):
         with suppress(DocumentError):  # YAML's flow style starts the same way
-            return [_parse_json(text, source)]
+            return [parse_json(text, source)]
     return _YamlReader(source).documents(text)
 
 
-def _parse_json(text: str, source: str) -> Parsed:
+def parse_json(text: str, source: str) -> Parsed:
     def unique(pairs: Any) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key, value in pairs:

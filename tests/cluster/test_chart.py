@@ -1,36 +1,19 @@
 """The operator's chart, judged by Helm and a real API server. Nothing here starts the operator."""
 
 import json
-import os
 import shutil
-import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.kubernetes import CHART, kubectl, run
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.cluster
 
-CHART = Path(__file__).parents[2] / "charts/clawplane-operator"
 FULLNAME = "trial-openclaw-operator"
 OWN_INSTANCE_ONLY = "An agent may configure only its own instance"
-
-
-def run(*command, given=None, check=True):
-    environment = {**os.environ, "KUBECONFIG": os.environ["TEST_KUBECONFIG"]}
-    done = subprocess.run(command, input=given, env=environment, capture_output=True, text=True, check=False)
-    assert not check or done.returncode == 0, done.stderr or done.stdout
-    return done
-
-
-def kubectl(*arguments, objects=None, check=True):
-    if objects is None:
-        return run("kubectl", *arguments, check=check)
-    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    return run("kubectl", *arguments, "-f", "-", given=listed, check=check)
 
 
 def helm(*arguments, values, namespace="ops", check=True):

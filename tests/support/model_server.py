@@ -28,7 +28,8 @@ class ModelServer:
     `base_url` ends in /v1, as OpenAI's does. For Anthropic and Ollama, use `origin`.
     """
 
-    def __init__(self, keys=("test-key",), reply="Hello from the test model.", models=None):
+    def __init__(self, keys=("test-key",), reply="Hello from the test model.", models=None, host="127.0.0.1"):
+        self._host = host
         self.keys = None if keys is None else set(keys)
         self.models = models
         self.reply = reply
@@ -40,9 +41,9 @@ class ModelServer:
         self._released.set()
 
     def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer((self._host, 0), _Handler)
         self._server.answer = self._answer
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self.origin = f"http://{self._host}:{self._server.server_port}"
         self.base_url = f"{self.origin}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from clawplane.contracts import StorageDriver
 from clawplane.control.errors import unavailable
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
+from clawplane.failures import cause_of
 from clawplane.store.database import Database, Row
 
 T = TypeVar("T")

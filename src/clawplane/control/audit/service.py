@@ -9,8 +9,9 @@ from pydantic.alias_generators import to_camel
 
 from clawplane.contracts import Decision, Resource
 from clawplane.control.errors import unavailable
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
 from clawplane.control.plane import Plane
+from clawplane.failures import cause_of
 from clawplane.openclaw.logs import redact
 from clawplane.schemas.audit import AuditActor, AuditAuthorization, AuditEvent, AuditResource, EventKind, Outcome
 from clawplane.schemas.iam import Action

@@ -12,7 +12,8 @@ from clawplane.control import errors
 from clawplane.control.errors import ApiError
 from clawplane.control.http.call import Reply
 from clawplane.control.http.route import Route
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
+from clawplane.failures import cause_of
 from clawplane.schemas.envelope import Error, ErrorDetail, Failure, Meta
 from clawplane.store.database import OUTAGES
 

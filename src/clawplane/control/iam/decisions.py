@@ -3,8 +3,9 @@
 from clawplane.contracts import Decision, Resource
 from clawplane.control.audit.service import Ruling
 from clawplane.control.errors import unavailable
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
 from clawplane.control.plane import Plane
+from clawplane.failures import cause_of
 from clawplane.schemas.iam import Action
 
 

@@ -9,7 +9,8 @@ from uuid import UUID
 
 import psycopg
 
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
+from clawplane.failures import cause_of
 
 # A row that its holder has locked is skipped: waiting for it would delay every other renewal.
 _RENEW = """

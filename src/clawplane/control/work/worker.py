@@ -9,13 +9,14 @@ from datetime import timedelta
 import psycopg
 
 from clawplane.contracts import DriverError
-from clawplane.control.logs import cause_of, log
+from clawplane.control.logs import log
 from clawplane.control.plane import Plane
 from clawplane.control.work import items
 from clawplane.control.work.job import Handler, Job, WorkFailedError
 from clawplane.control.work.leases import Leases
 from clawplane.control.work.queue import Claim, LeaseLostError, Queue
 from clawplane.control.work.verdicts import GiveUp, Retry, Wait, judge
+from clawplane.failures import cause_of
 from clawplane.schemas.deployments import DeploymentError
 from clawplane.store.tables import rate_limits, sessions
 

@@ -1,0 +1,182 @@
+"""Requests to the Kubernetes API. kubernetes_asyncio supplies credentials and the connection; objects stay dicts."""
+
+import json
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from kubernetes_asyncio.client import Configuration
+from kubernetes_asyncio.client.rest import RESTClientObject
+from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+
+from clawplane.kube.kinds import Key, Kind
+from clawplane.schemas.base import Document
+
+_REQUEST_SECONDS = 30
+_WATCH_SECONDS = 300
+_PAGE_SIZE = 250
+_JSON = "application/json"
+_METADATA = _JSON + ";as={};g=meta.k8s.io;v=v1"
+
+
+class ApiError(Exception):
+    """What the API server refused, in its own words. The status is 0 if it gave no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_transient(self) -> bool:
+        return self.status in (0, 401, 409, 429, 502, 503, 504)
+
+
+class CredentialsError(Exception):
+    """There is no way to reach a cluster."""
+
+
+class Api:
+    def __init__(self, configuration: Configuration, on_request: Callable[[str, int], None] | None = None) -> None:
+        self._configuration = configuration
+        self._transport = RESTClientObject(configuration, maxsize=0)  # each watch holds a connection
+        self._on_request = on_request
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def get(self, kind: Kind, key: Key) -> Document | None:
+        try:
+            return await self.request("GET", kind.path(*key))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def create(self, kind: Kind, document: Document, *, manager: str, dry_run: bool = False) -> Document:
+        path = kind.path(Key.of(document).namespace)
+        return await self.request("POST", path, document, query=_write_options(manager, dry_run))
+
+    async def apply(self, kind: Kind, document: Document, *, manager: str, dry_run: bool = False) -> Document:
+        query = _write_options(manager, dry_run) | {"force": "true"}
+        return await self.request(
+            "PATCH", kind.path(*Key.of(document)), document, query, "application/apply-patch+yaml"
+        )
+
+    async def patch(self, kind: Kind, key: Key, patch: Document, *, manager: str, subresource: str = "") -> Document:
+        """A JSON merge patch. With a resourceVersion or uid in its metadata, it is conditional."""
+        path = kind.path(*key, subresource)
+        return await self.request("PATCH", path, patch, {"fieldManager": manager}, "application/merge-patch+json")
+
+    async def delete(self, kind: Kind, key: Key, *, uid: str) -> None:
+        """Delete that very object, if it is still there."""
+        try:
+            options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+            await self.request("DELETE", kind.path(*key), options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    async def pages(self, path: str, query: Mapping[str, str], *, metadata_only: bool) -> AsyncIterator[Document]:
+        accept = _METADATA.format("PartialObjectMetadataList") if metadata_only else _JSON
+        cursor = {"limit": str(_PAGE_SIZE)}
+        while True:
+            page = await self.request("GET", path, query={**query, **cursor}, accept=accept)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            cursor["continue"] = page["metadata"]["continue"]
+
+    async def watch(
+        self, path: str, query: Mapping[str, str], *, since: str, metadata_only: bool
+    ) -> AsyncIterator[tuple[str, Document]]:
+        """Each change and bookmark, until the server ends the watch."""
+        accept = _METADATA.format("PartialObjectMetadata") if metadata_only else _JSON
+        options = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        query = {**query, **options, "resourceVersion": since}
+        seconds = _WATCH_SECONDS + _REQUEST_SECONDS  # a peer that vanished sends nothing at all
+        async with self._exchange("GET", path, None, query, {"Accept": accept}, seconds) as reply:
+            async for line in reply.content:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                yield event["type"], event["object"]
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Document | None = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+    ) -> Document:
+        data = None if body is None else _encode(body)
+        headers = {"Accept": accept, "Content-Type": content_type}
+        async with self._exchange(method, path, data, query or {}, headers, _REQUEST_SECONDS) as reply:
+            document: Document = json.loads(await reply.read())
+            return document
+
+    @asynccontextmanager
+    async def _exchange(
+        self, method: str, path: str, data: bytes | None, query: Mapping[str, str], headers: Document, seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials: dict[str, Any] = await self._configuration.auth_settings()
+        options: Document = {"proxy": self._transport.proxy, "server_hostname": self._transport.server_hostname}
+        try:
+            async with self._transport.pool_manager.request(
+                method,
+                str(self._configuration.host).rstrip("/") + path,
+                params=query,
+                data=data,
+                headers={"User-Agent": "clawplane", **headers, **{c["key"]: c["value"] for c in credentials.values()}},
+                timeout=aiohttp.ClientTimeout(total=seconds, connect=_REQUEST_SECONDS),
+                **options,
+            ) as reply:
+                if self._on_request:
+                    self._on_request(method, reply.status)
+                if reply.status >= 400:
+                    raise ApiError(reply.status, _message_in(await reply.text(errors="replace")))
+                yield reply
+        except (aiohttp.ClientError, TimeoutError, json.JSONDecodeError) as error:
+            raise ApiError(0, f"the API server gave no answer ({type(error).__name__})") from None
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None, on_request: Callable[[str, int], None] | None = None) -> AsyncIterator[Api]:
+    """Use the file that was asked for, or else the pod's own ServiceAccount. Never a file that merely lies about."""
+    configuration = Configuration()
+    try:
+        if kubeconfig is None:
+            load_incluster_config(configuration)
+        else:
+            await load_kube_config(str(kubeconfig), client_configuration=configuration, persist_config=False)
+        api = Api(configuration, on_request)
+    except Exception as error:  # its loaders raise whatever they meet, and may quote the file
+        if kubeconfig is None:
+            raise CredentialsError("This is no pod with a ServiceAccount. Pass --kubeconfig FILE.") from None
+        cause = type(error).__name__
+        raise CredentialsError(f"{kubeconfig}: is no usable kubeconfig ({cause}); try it with kubectl.") from None
+    try:
+        yield api
+    finally:
+        await api.close()
+
+
+def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
+
+
+def _encode(body: Document) -> bytes:
+    """JSON that reads the same as YAML, as an apply is parsed: YAML has no surrogate pairs and bars raw controls."""
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).translate(_YAML_ESCAPES).encode()
+
+
+_YAML_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}
+
+
+def _message_in(body: str) -> str:
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(body)["message"])
+    return body.strip()[:200]

@@ -1,0 +1,198 @@
+"""Manifests in files, read as the API server and the operator would read them, but with no cluster."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft4Validator
+from jsonschema import ValidationError as SchemaError
+from pydantic import ValidationError
+
+from clawplane.documents import DocumentError, Parsed, read_documents, source_name
+from clawplane.kube.kinds import CONFIG_MAP, SECRET, Key
+from clawplane.openclaw.values import dig, items, section, text
+from clawplane.operator.crd.base import PRESERVE, Section
+from clawplane.operator.crd.defaults import SINGLETON, DefaultsSpec, with_cluster_defaults
+from clawplane.operator.crd.instance import InstanceSpec
+from clawplane.operator.definitions import RESOURCES, schema_of
+from clawplane.operator.render.config import UnreadableConfigError, user_config
+from clawplane.operator.render.inputs import Instance, Sources
+from clawplane.operator.render.skills import skills_by_workspace
+from clawplane.operator.validation import Findings, validate
+from clawplane.schemas.problems import FieldPath, Problem, problems_in
+
+_MODELS = {resource.kind.name: resource.spec for resource in RESOURCES}
+_API_VERSION = RESOURCES[0].kind.api_version
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """One of our three resources."""
+
+    parsed: Parsed
+    spec: Section | None
+    """None if the API server would refuse it, for the reasons in `refusals`."""
+    refusals: list[Problem]
+
+    @property
+    def title(self) -> str:
+        return f"{text(self.parsed.value, 'kind')}/{_key(self.parsed.value).name}"
+
+
+@dataclass(frozen=True)
+class Manifests:
+    resources: list[Manifest] = field(default_factory=list)
+    config_maps: dict[str, dict[str, Mapping[str, bytes]]] = field(default_factory=dict)
+    """By namespace and name, like `secrets`."""
+    secrets: dict[str, dict[str, Mapping[str, bytes]]] = field(default_factory=dict, repr=False)
+    defaults: list[DefaultsSpec] = field(default_factory=list)
+
+    def instance(self, manifest: Manifest) -> Instance | None:
+        if not isinstance(manifest.spec, InstanceSpec):
+            return None
+        spec = with_cluster_defaults(manifest.spec, self.defaults[-1]) if self.defaults else manifest.spec
+        return Instance(*_key(manifest.parsed.value), spec)
+
+    def sources(self, instance: Instance) -> Sources:
+        return Sources(self.config_maps.get(instance.namespace, {}), self.secrets.get(instance.namespace, {}))
+
+    def stand_in_sources(self, instance: Instance) -> tuple[Sources, list[Problem]]:
+        """Enough to render with, and a word on each thing that only a cluster or GitHub could supply."""
+        sources, reference = self.sources(instance), instance.spec.config.config_map_ref
+        gaps = [
+            Problem(("spec",), f"names ConfigMap {name}, which is in no file and so is left out; add it with -f")
+            for name in sorted(instance.source_config_maps - sources.config_maps.keys())
+        ]
+        if any(skills_by_workspace(instance, "pack").values()):
+            gaps.append(Problem(("spec",), "lists skill packs, whose files only the running operator fetches"))
+        empty = {reference.name: {reference.key or "openclaw.json": b""}} if reference else {}
+        return replace(sources, config_maps=empty | dict(sources.config_maps)), gaps
+
+    def findings(self, manifest: Manifest) -> Findings:
+        if isinstance(manifest.spec, DefaultsSpec) and _key(manifest.parsed.value).name != SINGLETON:
+            return Findings([], [Problem(("metadata", "name"), f"is not {SINGLETON}, so these defaults are ignored")])
+        if (instance := self.instance(manifest)) is None:
+            return Findings(manifest.refusals, [])
+        findings = validate(instance)
+        try:
+            user_config(instance, self.sources(instance))
+        except UnreadableConfigError as error:
+            if error.reason != "ConfigMapNotFound":  # it may be in the cluster
+                findings.errors.append(
+                    Problem(("spec", "config", "configMapRef"), f"cannot be read: {error}".rstrip("."))
+                )
+        return findings
+
+
+def read_manifests(paths: Sequence[Path]) -> Manifests:
+    """Objects of other kinds are passed over. Raises `DocumentError`."""
+    found = Manifests()
+    for parsed in (each for path in paths for document in read_documents(path) for each in _objects(document)):
+        document, kind, key = parsed.value, text(parsed.value, "kind"), _key(parsed.value)
+        if kind in (CONFIG_MAP.name, SECRET.name):
+            held = found.config_maps if kind == CONFIG_MAP.name else found.secrets
+            held.setdefault(key.namespace, {})[key.name] = _contents(parsed)
+        elif kind in _MODELS or text(document, "apiVersion").startswith("openclaw.rocks"):
+            found.resources.append(manifest := _manifest(parsed))
+            if isinstance(manifest.spec, DefaultsSpec) and key.name == SINGLETON:
+                found.defaults.append(manifest.spec)
+    if not found.resources:
+        raise DocumentError(
+            f"{', '.join(map(source_name, paths))}: holds no OpenClawInstance; check the file and its kind"
+        )
+    return found
+
+
+def _objects(parsed: Parsed) -> Iterator[Parsed]:
+    kind = text(parsed.value, "kind")
+    if not kind:
+        raise DocumentError(f"{parsed.where()}: is no Kubernetes object; give it an apiVersion and a kind")
+    if kind.endswith("List"):  # as `kubectl get -o yaml` writes
+        yield from (Parsed(item, parsed.source) for item in items(parsed.value, "items"))
+    else:
+        yield parsed
+
+
+def _key(document: Any) -> Key:
+    name = text(document, "metadata", "name") or text(document, "metadata", "generateName").rstrip("-")
+    return Key(text(document, "metadata", "namespace") or "default", name)
+
+
+def _contents(parsed: Parsed) -> dict[str, bytes]:
+    plain, encoded = ("data", "binaryData") if parsed.value["kind"] == CONFIG_MAP.name else ("stringData", "data")
+    contents = {}
+    for part in encoded, plain:
+        for key, value in section(parsed.value, part).items():
+            try:
+                raw = str.encode("" if value is None else value)
+                contents[key] = base64.b64decode(raw) if part == encoded else raw
+            except (TypeError, ValueError):
+                form = "base64" if part == encoded else "text; put it in quotes, or after |"
+                raise DocumentError(f"{parsed.where((part, key))}: {part}.{key} must be {form}") from None
+    return contents
+
+
+def _manifest(parsed: Parsed) -> Manifest:
+    document = parsed.value
+    refusals = [
+        Problem((name,), "is not a known field; check its spelling and indentation")
+        for name in document
+        if name not in ("apiVersion", "kind", "metadata", "spec", "status")
+    ]
+    if dig(document, "apiVersion") != _API_VERSION:
+        refusals.append(Problem(("apiVersion",), f"must be {_API_VERSION}"))
+    if not _key(document).name:
+        refusals.append(Problem(("metadata", "name"), "is required, as text"))
+    if (model := _MODELS.get(text(document, "kind"))) is None:
+        return Manifest(parsed, None, [*refusals, Problem(("kind",), f"must be one of {', '.join(_MODELS)}")])
+    written = {} if document.get("spec") is None else document["spec"]
+    try:
+        spec = model.model_validate(written)
+        faults = [_restated(error) for error in _closed_validator(model).iter_errors(written) if _counts(error)]
+    except ValidationError as error:
+        faults = problems_in(error, written)
+    refusals += [fault.under("spec") for fault in faults]
+    return Manifest(parsed, None if refusals else spec, refusals)
+
+
+@cache
+def _closed_validator(model: type[Section]) -> Draft4Validator:
+    """For what the models leave alone: the insides of Kubernetes' own types."""
+
+    def closed(schema: Any) -> Any:
+        if not isinstance(schema, dict):
+            return schema
+        known = (
+            {"additionalProperties": False}
+            if "type" in schema and "properties" in schema and PRESERVE not in schema
+            else {}
+        )
+        return {keyword: closed(value) for keyword, value in schema.items()} | known
+
+    return Draft4Validator(closed(schema_of(model)))
+
+
+def _counts(error: SchemaError) -> bool:
+    """The API server drops a field that is null."""
+    return error.instance is not None or isinstance(error.absolute_path[-1], int)
+
+
+def _restated(error: SchemaError) -> Problem:
+    path: FieldPath = tuple(error.absolute_path)
+    schema: Any = error.schema
+    written: Any = error.instance
+    match error.validator:
+        case "required":
+            return Problem((*path, next(name for name in schema["required"] if name not in written)), "is required")
+        case "additionalProperties":
+            unknown = next(name for name in written if name not in schema["properties"])
+            return Problem((*path, unknown), "is not a known field; check its spelling and indentation")
+        case "type" if schema["type"] == "string":
+            return Problem(path, "must be text; put it in quotes")
+        case "type":
+            return Problem(path, f"must be of the type {schema['type']}")
+        case _:
+            return Problem(path, "must be a whole number, or text such as 500m or 1Gi")

@@ -1,0 +1,118 @@
+"""Reading a pod's status: whether it serves, and if not, why."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from clawplane.openclaw.launcher import refusal_in
+from clawplane.openclaw.values import dig, items, section, text
+from clawplane.operator.render.inputs import INSTANCE_LABEL
+from clawplane.operator.render.pod import GATEWAY_CONTAINER
+from clawplane.operator.render.skills import INSTALLERS
+from clawplane.schemas.base import Document
+
+_DO_NOT_RETRY = 78
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_NOT_OWNED = re.compile(r"EPERM\b.*\bf?chmod|EACCES\b.*/\.openclaw")
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    uid: str
+    instance: str
+    revision: str
+    ready: bool
+    started: bool
+    terminating: bool
+    trouble: Trouble | None
+    failed_start: str | None
+    """What the gateway said, once it is clear that it will not start as it is."""
+    not_installed: tuple[str, ...]
+
+
+def diagnose(pod: Document) -> Pod:
+    labels = section(pod, "metadata", "labels")
+    conditions = {condition["type"]: condition for condition in items(pod, "status", "conditions")}
+    statuses = items(pod, "status", "initContainerStatuses") + items(pod, "status", "containerStatuses")
+    gateway: Document = next((status for status in statuses if status["name"] == GATEWAY_CONTAINER), {})
+    ready = dig(conditions, "Ready", "status") == "True"
+    troubles = (_container_trouble(status) for status in sorted(statuses, key=lambda status: status is not gateway))
+    return Pod(
+        uid=pod["metadata"]["uid"],
+        instance=labels.get(INSTANCE_LABEL, ""),
+        revision=labels.get("controller-revision-hash", ""),
+        ready=ready,
+        started=ready or "running" in section(gateway, "state"),
+        terminating="deletionTimestamp" in pod["metadata"],
+        trouble=None if ready else _unschedulable(conditions) or next(filter(None, troubles), None),
+        failed_start=None if ready else _failed_start(gateway),
+        not_installed=tuple(line for status in statuses if status["name"] in INSTALLERS for line in _report(status)),
+    )
+
+
+def _unschedulable(conditions: Document) -> Trouble | None:
+    if dig(conditions, "PodScheduled", "reason") != "Unschedulable":
+        return None
+    cause = text(conditions, "PodScheduled", "message").partition(" preemption:")[0]
+    return Trouble("Unschedulable", f"No node can take the pod: {cause}")
+
+
+def _container_trouble(status: Document) -> Trouble | None:
+    name, waiting, end = status["name"], section(status, "state", "waiting"), _failure(status)
+    if waiting.get("reason") in _PULL_FAILURES:
+        remedy = "Check its name and tag, spec.registry and spec.image.pullSecrets."
+        return Trouble("ImagePullFailed", f"The image {status['image']} of container {name} cannot be pulled. {remedy}")
+    if waiting.get("reason") in ("CreateContainerConfigError", "CreateContainerError"):
+        cause = text(waiting, "message").partition(" (pod:")[0]
+        reason = "SecretMissing" if "secret" in cause.lower() else "ContainerRefused"
+        return Trouble(reason, f"Container {name} cannot be created: {cause}.")
+    if not end:
+        return None
+    if _ran_out_of_memory(end):
+        return Trouble(
+            "OutOfMemory", f"Container {name} ran out of memory. Raise its limit; a gateway needs 1Gi or more."
+        )
+    if _NOT_OWNED.search(text(end, "message")):
+        remedy = "Set spec.storage.fixOwnership to true, or use a storage class that gives it to the pod's user."
+        return Trouble("VolumeNotOwned", f"OpenClaw must own its volume's root, and another user does. {remedy}")
+    if name != GATEWAY_CONTAINER:  # nothing says what another program's log may hold
+        return Trouble("CrashLooping", f"Container {name} exited with status {end['exitCode']}. See its log.")
+    refusal = refusal_in(text(end, "message").splitlines())
+    if refusal.invalid_config or (end["exitCode"] == _DO_NOT_RETRY and not refusal.newer_state):
+        return Trouble("ConfigInvalid", f"OpenClaw refuses its config: {refusal.cause}.")
+    return Trouble("CrashLooping", f"OpenClaw exited with status {end['exitCode']}: {refusal.cause or 'see its log'}.")
+
+
+def _failed_start(gateway: Document) -> str | None:
+    end = _failure(gateway, even_cleanly=True)
+    if not end or _ran_out_of_memory(end):
+        return None
+    refusal = refusal_in(text(end, "message").splitlines())
+    failures = gateway["restartCount"] + ("running" not in gateway["state"])
+    if refusal.starved or (end["exitCode"] != _DO_NOT_RETRY and failures < 2):  # status 1 may be a passing fault
+        return None
+    return refusal.cause or f"it ended with status {end['exitCode']} before it was ready"
+
+
+def _failure(status: Document, *, even_cleanly: bool = False) -> Document:
+    """How the container last ended, unless it has got over that. A failed probe can end a gateway cleanly."""
+    end = section(status, "state", "terminated") or section(status, "lastState", "terminated")
+    return end if not status.get("ready") and (end.get("exitCode") or even_cleanly) else {}
+
+
+def _ran_out_of_memory(end: Document) -> bool:
+    return end.get("reason") == "OOMKilled" or "heap out of memory" in text(end, "message")
+
+
+def _report(installer: Document) -> list[str]:
+    with suppress(ValueError, RecursionError):
+        failed = items(json.loads(text(installer, "state", "terminated", "message")), "failed")
+        return [f"{text(each, 'name')} ({text(each, 'reason')})" for each in failed]
+    return []

@@ -1,0 +1,61 @@
+"""Going back to the last config that worked.
+
+Once a pod is ready, its config is copied to a ConfigMap. When a later one stops the gateway from starting, that attempt
+is noted there too, and the pod gets the copy until something changes that is worth another try.
+"""
+
+from contextlib import suppress
+
+from clawplane.kube.kinds import CONFIG_MAP
+from clawplane.openclaw.values import section
+from clawplane.operator.reconcile.children import put, with_notes
+from clawplane.operator.reconcile.report import Report, Verdict
+from clawplane.operator.reconcile.view import View
+from clawplane.operator.render.inputs import Instance, Sources
+from clawplane.operator.render.objects import Rendering, render
+from clawplane.operator.render.setup import ConfigFile, config_in
+
+
+def copy_name(instance: Instance) -> str:
+    return instance.config_map_name("last-good-config")
+
+
+async def remember_what_works(view: View, instance: Instance) -> None:
+    workload = view.workload()
+    running = workload and workload.notes.get("config")
+    if running and running != _notes(view, instance).get("config") and any(pod.ready for pod in view.current_pods()):
+        config = await _read(view, instance.config_map_name("config"))
+        if config and config.digest == running:
+            await _write(view, instance, config)
+
+
+async def or_last_good(
+    view: View, instance: Instance, sources: Sources, wanted: Rendering, report: Report
+) -> Rendering:
+    notes, workload = _notes(view, instance), view.workload()
+    cause = notes.get("cause") if notes.get("refused") == wanted.template_digest else None
+    if not cause and workload and workload.notes.get("template") == wanted.template_digest:
+        cause = next(filter(None, (pod.failed_start for pod in view.current_pods())), None)
+    differs = notes.get("config") not in (None, wanted.config.digest)
+    if not (cause and differs and (good := await _read(view, copy_name(instance)))):
+        return wanted
+    await _write(view, instance, good, refused=wanted.template_digest, cause=cause)
+    message = f"OpenClaw did not start with this config, so the pod has the last one that worked. It said: {cause}."
+    report.add(Verdict("ConfigValid", False, "RolledBack", message, "ConfigRolledBack"))
+    return render(instance, sources, good)
+
+
+def _notes(view: View, instance: Instance) -> dict[str, str]:
+    copy = view.get(CONFIG_MAP, copy_name(instance))
+    return copy.notes if copy else {}
+
+
+async def _read(view: View, name: str) -> ConfigFile | None:
+    with suppress(ValueError, LookupError, TypeError):  # it is gone, or somebody has edited it
+        return config_in(section(await view.api.get(CONFIG_MAP, view.key(name)), "data"))
+    return None
+
+
+async def _write(view: View, instance: Instance, config: ConfigFile, **notes: str) -> None:
+    copy = instance.child(CONFIG_MAP, copy_name(instance), data=config.files())
+    await put(view, instance, with_notes(copy, {"config": config.digest, **notes}))

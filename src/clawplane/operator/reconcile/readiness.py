@@ -1,0 +1,55 @@
+"""The phase and the `Ready` condition, from what a pass found and how the pods do."""
+
+from collections.abc import Sequence
+
+from clawplane.operator.crd.status import Phase
+from clawplane.operator.reconcile.diagnosis import Pod, Trouble
+from clawplane.operator.reconcile.observed import Workload
+from clawplane.operator.reconcile.report import Report, Verdict
+
+_DEGRADING = ("ConfigValid", "SecretsReady", "SkillPacksReady", "InstallsReady")
+_STARTING = Trouble("StatefulSetNotReady", "The pod is not ready yet.")
+
+
+def conclude(report: Report, workload: Workload | None, pods: Sequence[Pod], *, suspended: bool) -> Phase:
+    live = [pod for pod in pods if workload and not pod.terminating]
+    current = [pod for pod in live if workload and pod.revision == workload.revision]
+    # A lone pod from an earlier template is about to go, and says nothing of this spec.
+    serving = [pod for pod in (live if len(live) > 1 else current) if pod.ready]
+    trouble = report.trouble or next((pod.trouble for pod in current if pod.trouble), None)
+    if missing := report.failing("SecretsReady"):
+        trouble = Trouble("SecretMissing", missing[0].message)
+    report.add(_replicas(pods, trouble or _STARTING, serving=bool(serving), suspended=suspended), *_installs(current))
+
+    if suspended and workload and workload.replicas == 0:
+        report.add(Verdict("Ready", False, "Suspended", "Set spec.suspended to false to resume.", "Suspended"))
+        return "Suspended"
+    if report.failures:
+        message = " ".join([*report.failures, *(["The pod still serves."] if serving else [])])
+        report.add(Verdict("Ready", False, "ReconcileFailed", message, "ReconcileFailed"))
+        return "Failed"
+    if not serving:
+        why = trouble or _STARTING
+        report.add(Verdict("Ready", False, why.reason, why.message, why.reason if trouble else ""))
+        return "Provisioning" if workload else "Pending"
+    if faults := report.failing(*_DEGRADING):
+        report.add(Verdict("Ready", True, "ReconcileSucceededDegraded", " ".join(each.message for each in faults)))
+        return "Degraded"
+    report.add(Verdict("Ready", True, "ReconcileSucceeded", "The agent is serving.", "ReconcileSucceeded"))
+    return "Running"
+
+
+def _replicas(pods: Sequence[Pod], trouble: Trouble, *, serving: bool, suspended: bool) -> Verdict:
+    if suspended and pods:
+        return Verdict("StatefulSetReady", False, "StatefulSetScalingDown", "The pod is finishing its turns.")
+    if suspended:
+        return Verdict("StatefulSetReady", True, "StatefulSetSuspended", "No pod runs.")
+    if serving:
+        return Verdict("StatefulSetReady", True, "StatefulSetReady", "A pod is ready.")
+    return Verdict("StatefulSetReady", False, "StatefulSetNotReady", trouble.message)
+
+
+def _installs(pods: Sequence[Pod]) -> list[Verdict]:
+    failed = dict.fromkeys(entry for pod in pods for entry in pod.not_installed)
+    message = f"The agent started without {'; '.join(failed)}. Correct the entry, or delete the pod to try again."
+    return [Verdict("InstallsReady", False, "InstallFailed", message, "InstallFailed")] if failed else []

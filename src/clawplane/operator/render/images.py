@@ -1,0 +1,37 @@
+"""Image references, with the registry override."""
+
+import re
+
+from clawplane.operator.crd.images import ChromiumImage, Image
+from clawplane.operator.render.inputs import Instance
+
+DEFAULT_CHROMIUM = ChromiumImage().repository
+
+_RETIRED_CHROMIUM = "ghcr.io/browserless/chromium"
+_ON_DOCKER_HUB = {"ollama/ollama", "tsl0922/ttyd", "chromedp/headless-shell", "otel/opentelemetry-collector"}
+_HOST = re.compile(r"(?:[^/]*\.[^/]*|[^/]*:[0-9]+|\[[^/]*\])/")
+
+
+def image_of(instance: Instance, image: Image) -> str:
+    repository = repository_of(image)
+    tag = image.tag or type(image).model_fields["tag"].default
+    if repository == DEFAULT_CHROMIUM and tag == "latest":
+        tag = "stable"
+    if registry := instance.spec.registry.rstrip("/"):
+        path = repository.removeprefix("docker.io/library/").removeprefix("docker.io/")
+        repository = f"{registry}/{path[host.end() :] if (host := _HOST.match(path)) else path}"
+    return f"{repository}@{image.digest}" if image.digest else f"{repository}:{tag}"
+
+
+def repository_of(image: Image) -> str:
+    """Stored specs hold the defaults of earlier releases, which not every runtime can pull."""
+    repository = image.repository or type(image).model_fields["repository"].default
+    if repository == _RETIRED_CHROMIUM:
+        return DEFAULT_CHROMIUM
+    return f"docker.io/{repository}" if repository in _ON_DOCKER_HUB else repository
+
+
+def predates_2026_8(image: Image) -> bool:
+    """That release of OpenClaw retired config keys that earlier ones need."""
+    release = re.match(r"v?(20[0-9]{2})\.([0-9]{1,2})\.", image.tag)
+    return release is not None and (int(release[1]), int(release[2])) < (2026, 8)

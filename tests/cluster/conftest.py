@@ -1,0 +1,75 @@
+import os
+import uuid
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from clawplane.kube.api import connect
+from clawplane.kube.kinds import HTTP_ROUTE, MIDDLEWARE, PROMETHEUS_RULE, SERVICE_ACCOUNT, SERVICE_MONITOR, Key
+from clawplane.operator.crd.instance import INSTANCE
+from clawplane.operator.definitions import DEFINITION, definitions
+from tests.support.kubernetes import NAMESPACE, Space, kubectl
+from tests.support.third_party import FOLDER
+
+
+def accepting_anything(kind):
+    group, version = kind.api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    metadata = {
+        "name": f"{kind.plural}.{group}",
+        "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"},
+    }
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind.name, "plural": kind.plural}}
+    return DEFINITION.document(
+        metadata, spec=spec | {"versions": [{"name": version, "served": True, "storage": True, "schema": schema}]}
+    )
+
+
+@pytest.fixture(scope="session")
+def crds():
+    """Ours, and those of the other projects' kinds that an instance can have: the real ones where they are at hand."""
+    apply = ("apply", "--server-side", "--force-conflicts")
+    kubectl(*apply, objects=definitions())
+    for kind in HTTP_ROUTE, MIDDLEWARE, PROMETHEUS_RULE, SERVICE_MONITOR:
+        if real := next(FOLDER.glob(f"crds/*_{kind.plural}.yaml"), None):
+            kubectl(*apply, "-f", real)
+        else:
+            kubectl("create", objects=[accepting_anything(kind)], check=False)  # the cluster may have its own
+    kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+
+@pytest.fixture(scope="session")
+def kubeconfig():
+    return Path(os.environ["TEST_KUBECONFIG"])
+
+
+@pytest.fixture(scope="session")
+async def api(kubeconfig, crds):
+    async with connect(kubeconfig) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def new_space(api):
+    @asynccontextmanager
+    async def new_space(level="restricted", **options):
+        space = Space(api, f"test-{uuid.uuid4().hex[:8]}", **options)
+        metadata = {"name": space.name, "labels": {"pod-security.kubernetes.io/enforce": level}}
+        made = await api.create(NAMESPACE, NAMESPACE.document(metadata), manager="test")
+        await space.until(SERVICE_ACCOUNT, bool, "default")
+        try:
+            yield space
+        finally:
+            await api.delete(NAMESPACE, Key("", space.name), uid=made["metadata"]["uid"])
+            for instance in await space.list(INSTANCE):
+                if instance["metadata"].get("finalizers"):
+                    await space.edit(INSTANCE, {"metadata": {"finalizers": None}}, instance["metadata"]["name"])
+
+    return new_space
+
+
+@pytest.fixture
+async def space(new_space):
+    async with new_space() as space:
+        yield space

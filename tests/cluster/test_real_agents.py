@@ -1,0 +1,331 @@
+"""The chart's operator in a pod, under its own rights, with real OpenClaw. The tests of one agent run in order."""
+
+import asyncio
+import base64
+import json
+import math
+import os
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+import pytest
+
+from clawplane.kube.kinds import CLAIM, CONFIG_MAP, POD, SECRET, SERVICE
+from clawplane.openclaw.values import with_defaults
+from clawplane.operator.crd.instance import INSTANCE
+from tests.support.kubernetes import CHART, condition, run
+from tests.support.model_server import ModelServer
+from tests.support.npm_registry import npm_registry
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
+
+HOST = os.environ.get("TEST_HOST_ADDRESS", "")
+WORKSPACE = "/home/openclaw/.openclaw/workspace"
+PLAIN = {
+    "image": {"tag": "2026.9.6"},
+    "resources": {"requests": {"cpu": "100m"}},
+    "observability": {"metrics": {"enabled": False}},  # no collector can be built from packages
+    "probes": {"startup": {"periodSeconds": 2, "failureThreshold": 120}, "readiness": {"periodSeconds": 2}},
+}
+
+
+def install(operator, *flags):
+    repository, _, tag = os.environ["TEST_OPERATOR_IMAGE"].rpartition(":")
+    image = ("--set", f"image.repository={repository}", "--set-string", f"image.tag={tag}")
+    adopt = ("--take-ownership", "--force-conflicts")  # the CRDs are there already
+    run(
+        "helm",
+        "upgrade",
+        "--install",
+        "--wait",
+        "--namespace",
+        operator.name,
+        operator.name,
+        CHART,
+        *image,
+        *adopt,
+        *flags,
+    )
+
+
+@pytest.fixture(scope="module")
+async def spaces(new_space):
+    """The operator's namespace and two that it watches, of which one admits root."""
+    async with (
+        new_space(patience=120) as operator,
+        new_space(patience=300) as team,
+        new_space("baseline", patience=300) as lenient,
+    ):
+        await asyncio.to_thread(install, operator, "--set", f"watchNamespaces={{{team.name},{lenient.name}}}")
+        yield operator, team, lenient
+        print(run("kubectl", "logs", "--namespace", operator.name, "--selector", "control-plane", "--tail=100").stdout)
+        run("helm", "uninstall", "--wait", "--namespace", operator.name, operator.name)
+
+
+@pytest.fixture(scope="module")
+def team(spaces):
+    return spaces[1]
+
+
+@pytest.fixture(scope="module")
+def model():
+    with ModelServer(host=HOST) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def registry():
+    with npm_registry(HOST) as registry:
+        registry.publish(
+            "greeter", files={"cli.js": "#!/usr/bin/env node\nconsole.log('hello')"}, bin={"greet": "cli.js"}
+        )
+        yield registry
+
+
+@pytest.fixture(scope="module")
+async def spec(team, model, registry):
+    await team.secret("model", MODEL_KEY="test-key")
+    provider = {"api": "openai-completions", "baseUrl": model.base_url, "apiKey": "${MODEL_KEY}"}
+    config = {
+        "models": {"providers": {"test": provider | {"models": [{"id": "small", "name": "Small"}]}}},
+        "agents": {"defaults": {"model": {"primary": "test/small"}, "heartbeat": {"every": "0m"}}},
+        "gateway": {"http": {"endpoints": {"chatCompletions": {"enabled": True}}}},
+    }
+    return PLAIN | {
+        "config": {"raw": config, "mergeMode": "merge"},
+        "envFrom": [{"secretRef": {"name": "model"}}],
+        "env": [{"name": "NPM_CONFIG_REGISTRY", "value": registry.url}],
+        "skills": ["npm:greeter"],
+        "workspace": {"initialFiles": {"SOUL.md": "Answer like a lighthouse keeper."}},
+        "selfConfigure": {"enabled": True, "allowedActions": ["envVars"]},
+        "security": {"networkPolicy": {"allowedIngressCIDRs": [f"{HOST}/32"], "allowedEgressCIDRs": [f"{HOST}/32"]}},
+    }
+
+
+async def inside(space, script, name="a", check=True):
+    done = await space.kubectl("exec", f"{name}-0", "--container", "openclaw", "--", "sh", "-c", script, check=check)
+    return (done.stdout + done.stderr).strip()
+
+
+async def address(space, name="a"):
+    return (await space.get(SERVICE, name))["spec"]["clusterIP"]
+
+
+async def chat(space, name="a"):
+    token = base64.b64decode((await space.get(SECRET, f"{name}-gateway-token"))["data"]["token"]).decode()
+    url, body = (
+        f"http://{await address(space, name)}:18789",
+        {"model": "openclaw", "messages": [{"role": "user", "content": "Hi"}]},
+    )
+    async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {token}"}) as session:
+
+        async def routed():
+            with suppress(aiohttp.ClientError, TimeoutError):
+                return (await session.get("/healthz", timeout=aiohttp.ClientTimeout(2))).ok
+
+        await eventually(routed)
+        async with session.post("/v1/chat/completions", json=body) as reply:
+            assert reply.ok, await reply.text()
+            return (await reply.json())["choices"][0]["message"]["content"]
+
+
+@asynccontextmanager
+async def restarting(space, phase="Running", name="a"):
+    old = await space.pod_id(name)
+    yield
+    await space.until(POD, lambda pod: pod["metadata"]["uid"] != old and is_ready(pod), f"{name}-0")
+    await space.status(phase, name)
+
+
+def is_ready(pod):
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in pod["status"].get("conditions", ()))
+
+
+async def assert_workspace_is_as_the_agent_left_it(space):
+    assert (
+        await inside(space, f"cd {WORKSPACE} && cat SOUL.md notes.md && test ! -e BOOTSTRAP.md")
+        == "Mine now.\nRemember."
+    )
+
+
+async def test_an_instance_runs_and_answers_through_its_service(team, spec, model, registry):
+    registry.fail_next(1)
+    await team.put(INSTANCE, spec=spec)
+    await team.status("Running")
+
+    assert await chat(team) == model.reply
+    assert "lighthouse keeper" in model.requests[-1].text
+    assert await inside(team, "greet && uv --version | cut -c-2") == "hello\nuv"
+    token = await inside(team, "echo $OPENCLAW_GATEWAY_TOKEN")
+    assert len(token) == 64
+    assert token not in json.dumps(await team.list(CONFIG_MAP))
+    await inside(team, f"cd {WORKSPACE} && echo 'Mine now.' >SOUL.md && echo Remember. >notes.md && rm BOOTSTRAP.md")
+
+
+async def test_a_deleted_pod_finishes_its_turn_and_comes_back_with_the_registry_down(team, model, registry):
+    registry.fail_next(math.inf)
+    async with restarting(team):
+        with model.holding():
+            asked, turn = len(model.requests), asyncio.create_task(chat(team))
+            await eventually(lambda: len(model.requests) > asked, 60)
+            await team.delete(POD, "a-0")
+            await team.until(POD, lambda pod: not is_ready(pod), "a-0")
+        assert await turn == model.reply
+
+    assert await inside(team, "greet") == "hello"
+    await assert_workspace_is_as_the_agent_left_it(team)
+
+
+async def test_a_config_that_openclaw_refuses_is_taken_back(team, spec, model):
+    await team.put(INSTANCE, spec=with_defaults({"config": {"raw": {"agents": {"bogus": 1}}}}, spec))
+
+    instance = await team.status("Degraded", ConfigValid="RolledBack")
+    assert "bogus" in condition(instance, "ConfigValid")[2]
+    assert await chat(team) == model.reply
+
+
+async def test_a_good_config_then_takes_effect(team, spec):
+    async with restarting(team):
+        await team.put(INSTANCE, spec=with_defaults({"config": {"raw": {"session": {"mainKey": "home"}}}}, spec))
+
+    assert json.loads(await inside(team, "cat ~/.openclaw/openclaw.json"))["session"]["mainKey"] == "home"
+    await assert_workspace_is_as_the_agent_left_it(team)
+
+
+async def test_the_agent_configures_itself_and_nothing_else(team):
+    await team.put(
+        INSTANCE,
+        "b",
+        spec=PLAIN | {"suspended": True, "selfConfigure": {"enabled": True, "allowedActions": ["envVars"]}},
+    )
+    helper = f"{WORKSPACE}/selfconfig.sh"
+    assert "protected" in await inside(team, f"{helper} add-env NODE_OPTIONS --inspect", check=False)
+    assert "only its own instance" in await inside(team, f"OPENCLAW_INSTANCE_NAME=b {helper} add-env A b", check=False)
+
+    async with restarting(team):
+        await inside(team, f"{helper} add-env MOOD sunny", check=False)  # the restart may cut it short
+
+    assert await inside(team, "echo $MOOD") == "sunny"
+
+
+async def test_the_operator_widens_to_the_whole_cluster_and_restarts_nothing(spaces, team):
+    operator, pod = spaces[0], await team.pod_id()
+    await asyncio.to_thread(install, operator, "--reset-values")
+    await operator.put(INSTANCE, spec=PLAIN | {"suspended": True})
+    await operator.status("Suspended")
+    assert await team.pod_id() == pod
+
+    reader = f"{operator.name}-openclaw-operator-metrics"
+    await operator.kubectl(
+        "create",
+        "clusterrolebinding",
+        operator.name,
+        f"--clusterrole={reader}-reader",
+        f"--serviceaccount={operator.name}:default",
+    )
+    token = (await operator.kubectl("create", "token", "default")).stdout.strip()
+    async with aiohttp.ClientSession(f"https://{await address(operator, reader)}:8443") as session:
+        assert (await session.get("/metrics", ssl=False)).status == 401
+        metrics = await (await session.get("/metrics", ssl=False, headers={"Authorization": f"Bearer {token}"})).text()
+    await operator.kubectl("delete", "clusterrolebinding", operator.name)
+    assert f'openclaw_instance_ready{{instance="a",namespace="{team.name}"}} 1' in metrics
+
+
+async def test_the_workspace_survives_suspension(team):
+    await team.edit(INSTANCE, {"spec": {"suspended": True}})
+    await team.status("Suspended", StatefulSetReady="StatefulSetSuspended")
+    assert await team.get(POD, "a-0") is None
+
+    await team.edit(INSTANCE, {"spec": {"suspended": False}})
+    await team.status("Running")
+    await assert_workspace_is_as_the_agent_left_it(team)
+
+
+async def test_the_workspace_survives_deleting_and_recreating_the_instance(team, spec, model):
+    claim = (await team.get(CLAIM, "a-data"))["metadata"]["uid"]
+    await team.kubectl("delete", "openclawinstance", "a", "--cascade=foreground")
+    await team.gone(POD, "a-0")
+
+    await team.put(INSTANCE, spec=spec)
+    await team.status("Running")
+    assert (await team.get(CLAIM, "a-data"))["metadata"]["uid"] == claim
+    await assert_workspace_is_as_the_agent_left_it(team)
+    assert await chat(team) == model.reply
+    await team.delete(INSTANCE)
+
+
+async def test_the_browser_and_the_terminal_work_and_a_missing_skill_is_only_reported(team, registry):
+    registry.fail_next(0)
+    await team.secret("login", username="keeper", password="light house")
+    sidecars = {
+        "chromium": {
+            "enabled": True,
+            "extraArgs": ["--user-agent=Light House"],
+            "resources": {"requests": {"cpu": "50m"}},
+        },
+        "webTerminal": {"enabled": True, "credential": {"secretRef": {"name": "login"}}},
+        "probes": PLAIN["probes"] | {"diskReadiness": {"enabled": True}},
+        "skills": ["npm:no-such-skill"],
+        "env": [{"name": "NPM_CONFIG_REGISTRY", "value": registry.url}],
+        "workspace": {"initialFiles": {"hello.txt": "from the volume"}},
+    }
+    await team.put(INSTANCE, "c", spec=PLAIN | sidecars)
+    instance = await team.status("Degraded", "c", InstallsReady="InstallFailed")
+    assert "no-such-skill" in condition(instance, "InstallsReady")[2]
+
+    script = "openclaw browser open http://127.0.0.1:18789/healthz && openclaw browser evaluate --fn '() => navigator.userAgent'"
+    assert "Light House" in await inside(team, script, "c")
+
+    login = base64.b64encode(b"keeper:light house").decode()
+    async with aiohttp.ClientSession(f"http://{await address(team, 'c')}:7681") as session:
+        assert (await session.get("/")).status == 401
+        async with session.ws_connect(
+            "/ws", protocols=["tty"], headers={"Authorization": f"Basic {login}"}
+        ) as terminal:
+            await terminal.send_json({"AuthToken": login, "columns": 80, "rows": 24})
+            await terminal.send_str("0cat workspace/hello.txt\n")
+            shown = b""
+            while b"from the volume" not in shown:
+                shown += await terminal.receive_bytes(timeout=30)
+    await team.delete(INSTANCE, "c")
+
+
+async def test_ready_says_why_a_real_pod_is_not(team):
+    faults = {
+        "ImagePullFailed": {"image": {"tag": "2026.0.0"}},
+        "Unschedulable": {"resources": {"requests": {"memory": "9Ti"}}},
+        "OutOfMemory": {"resources": {"limits": {"memory": "120Mi"}}},
+        "ConfigInvalid": {"config": {"raw": {"bogus": True}}},
+        "SecretMissing": {"envFrom": [{"secretRef": {"name": "absent"}}]},
+    }
+    for reason, fault in faults.items():
+        await team.put(
+            INSTANCE,
+            reason.lower(),
+            spec=with_defaults(fault, PLAIN | {"storage": {"persistence": {"enabled": False}}}),
+        )
+    for reason in faults:
+        await team.status("Provisioning", reason.lower(), Ready=reason)
+        await team.delete(INSTANCE, reason.lower())
+
+
+async def test_a_volume_that_root_owns_is_named_and_repaired(spaces):
+    """OpenClaw cannot write its config there. This release starts all the same, so an init container does the writing."""
+    space = spaces[2]
+    writer = {
+        "name": "write-config",
+        "image": "ghcr.io/openclaw/openclaw:2026.9.6",
+        "command": ["openclaw", "config", "set", "logging.level", "warn"],
+        "env": [{"name": "HOME", "value": "/tmp"}, {"name": "OPENCLAW_STATE_DIR", "value": "/state"}],
+        "volumeMounts": [{"name": "data", "mountPath": "/state"}],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    spec = PLAIN | {"initContainers": [writer], "gateway": {"enabled": False}}
+    await space.put(INSTANCE, spec=spec)
+    instance = await space.status("Provisioning", Ready="VolumeNotOwned")
+    assert "fixOwnership" in condition(instance, "Ready")[2]
+
+    await space.put(INSTANCE, spec=spec | {"storage": {"fixOwnership": True}})
+    await space.status("Running")
+    await space.delete(INSTANCE)

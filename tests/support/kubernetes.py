@@ -1,0 +1,128 @@
+"""A test's own namespace on the test cluster, and the commands that people use there."""
+
+import asyncio
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from clawplane.kube.kinds import CONFIG_MAP, EVENT, POD, SECRET, STATEFUL_SET, Key, Kind
+from clawplane.operator.crd.instance import INSTANCE
+from clawplane.operator.crd.selfconfig import SELF_CONFIG
+from tests.support.waiting import eventually
+
+CHART = Path(__file__).parents[2] / "charts/clawplane-operator"
+NAMESPACE = Kind("v1", "Namespace", "namespaces")
+
+
+def run(*command, given=None, check=True):
+    environment = {**os.environ, "KUBECONFIG": os.environ["TEST_KUBECONFIG"]}
+    done = subprocess.run(command, input=given, env=environment, capture_output=True, text=True, check=False)
+    assert not check or done.returncode == 0, done.stderr or done.stdout
+    return done
+
+
+def kubectl(*arguments, objects=None, check=True):
+    if objects is None:
+        return run("kubectl", *arguments, check=check)
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    return run("kubectl", *arguments, "-f", "-", given=listed, check=check)
+
+
+def condition(document, name):
+    """As its status, reason and message."""
+    found = [each for each in document.get("status", {}).get("conditions", ()) if each["type"] == name]
+    return (found[0]["status"], found[0]["reason"], found[0]["message"]) if found else (None, None, None)
+
+
+class Space:
+    """Where a method takes no name, it means the instance `a`."""
+
+    def __init__(self, api, name, patience=30):
+        self.api, self.name, self.patience = api, name, patience
+
+    def key(self, name):
+        return Key(self.name, name)
+
+    async def kubectl(self, *arguments, **options):
+        return await asyncio.to_thread(kubectl, "--namespace", self.name, *arguments, **options)
+
+    async def get(self, kind, name="a"):
+        return await self.api.get(kind, self.key(name))
+
+    async def list(self, kind):
+        return (await self.api.request("GET", kind.path(self.name)))["items"]
+
+    async def put(self, kind, name="a", metadata=None, manager="gitops", **body):
+        document = kind.document(self.key(name)._asdict() | (metadata or {}), **body)
+        return await self.api.apply(kind, document, manager=manager)
+
+    async def edit(self, kind, patch, name="a", manager="kubectl-edit"):
+        return await self.api.patch(kind, self.key(name), patch, manager=manager)
+
+    async def delete(self, kind, name="a"):
+        await self.api.delete(kind, self.key(name), uid=(await self.get(kind, name))["metadata"]["uid"])
+
+    async def secret(self, name, **values):
+        await self.put(SECRET, name, stringData=values)
+
+    async def config_map(self, name, data):
+        await self.put(CONFIG_MAP, name, data=data)
+
+    async def until(self, kind, check, name="a"):
+        """The object, once it exists and passes `check`."""
+        deadline = time.monotonic() + self.patience
+        while not ((document := await self.get(kind, name)) and check(document)):
+            assert time.monotonic() < deadline, (
+                f"{kind.name} {name} is still {document and document.get('status', document)}"
+            )
+            await asyncio.sleep(self.patience / 600)
+        return document
+
+    async def gone(self, kind, name="a"):
+        async def absent():
+            return await self.get(kind, name) is None
+
+        await eventually(absent, self.patience)
+
+    async def status(self, phase=None, name="a", **reasons):
+        """The instance, once its present spec has that phase, and those conditions have those reasons."""
+
+        def matches(instance):
+            status = instance.get("status", {})
+            current = status.get("observedGeneration") == instance["metadata"]["generation"]
+            explained = all(condition(instance, each)[1] == reason for each, reason in reasons.items())
+            return current and phase in (None, status["phase"]) and explained
+
+        return await self.until(INSTANCE, matches, name)
+
+    async def template(self, name="a"):
+        return (await self.get(STATEFUL_SET, name))["spec"]["template"]
+
+    async def pod_id(self, name="a"):
+        return (await self.get(POD, f"{name}-0"))["metadata"]["uid"]
+
+    async def config(self, name="a"):
+        return json.loads((await self.get(CONFIG_MAP, f"{name}-config"))["data"]["openclaw.json"])
+
+    async def events(self, *awaited):
+        """The reasons of the operator's events, once all of `awaited` are among them."""
+
+        async def reasons():
+            found = [
+                each["reason"]
+                for each in await self.list(EVENT)
+                if each["source"].get("component", "").startswith("openclaw")
+            ]
+            return set(awaited) <= set(found) and [found]
+
+        return (await eventually(reasons, self.patience))[0]
+
+    async def request(self, instance="a", **spec):
+        """The status of a self-configuration request."""
+        metadata = {"namespace": self.name, "generateName": "request-"}
+        made = await self.api.create(
+            SELF_CONFIG, SELF_CONFIG.document(metadata, spec={"instanceRef": instance, **spec}), manager="agent"
+        )
+        return (await self.until(SELF_CONFIG, lambda request: "status" in request, made["metadata"]["name"]))["status"]
