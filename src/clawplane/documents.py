@@ -20,6 +20,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.resolver import VersionedResolver
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_JSON5_CHARACTERS = 256 * 1024  # its parser is a hundred times slower than JSON's
@@ -77,8 +78,8 @@ def decode_text(raw: bytes, source: str) -> str:
         raise DocumentError(f"{source}, line {line}: is not Unicode text; save it as UTF-8") from None
 
 
-def read_documents(path: Path) -> list[Parsed]:
-    return parse_documents(read_text(path), source_name(path))
+def read_documents(path: Path, *, as_kubectl: bool = False) -> list[Parsed]:
+    return parse_documents(read_text(path), source_name(path), as_kubectl=as_kubectl)
 
 
 def read_document(path: Path) -> Parsed:
@@ -89,7 +90,7 @@ def read_document(path: Path) -> Parsed:
     return documents[0]
 
 
-def parse_documents(text: str, source: str) -> list[Parsed]:
+def parse_documents(text: str, source: str, *, as_kubectl: bool = False) -> list[Parsed]:
     """Every document that is not empty. `source` names the text in errors, and its suffix can rule out YAML."""
     if not text.strip():
         return []
@@ -100,7 +101,7 @@ def parse_documents(text: str, source: str) -> list[Parsed]:
     if text.lstrip().startswith(("{", "[", "//", "/*")):
         with suppress(DocumentError):  # YAML's flow style starts the same way
             return [parse_json(text, source)]
-    return _YamlReader(source).documents(text)
+    return _YamlReader(source, as_kubectl).documents(text)
 
 
 def parse_json(text: str, source: str) -> Parsed:
@@ -148,14 +149,22 @@ def _scalar(value: Any, where: str) -> Any:
     return value
 
 
+class _KubectlResolver(VersionedResolver):
+    """kubectl reads YAML 1.1, in which `yes` is true and `0400` is octal."""
+
+    processing_version = (1, 1)
+
+
 class _YamlReader:
     """Builds values from ruamel's nodes, so that aliases are paid for and each value keeps its line."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, as_kubectl: bool) -> None:
         self._source = source
         self._budget = MAX_EXPANDED_SIZE
         self._lines: dict[Steps, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
+        if as_kubectl:
+            self._yaml.Resolver = _KubectlResolver
         self._yaml.max_depth = MAX_DEPTH
         self._yaml.composer.warn_double_anchors = False
 

@@ -14,7 +14,8 @@ from tests.support.network import free_port
 
 UUID = "11111111-1111-4111-8111-111111111111"
 SERVER_PACKAGES = {"sqlalchemy", "fastapi", "psycopg", "rattler", "starlette", "uvicorn"} | {
-    f"clawplane.{name}" for name in ("local", "server", "control", "drivers", "store", "contracts", "openclaw")
+    f"clawplane.{name}"
+    for name in ("local", "server", "operator", "control", "drivers", "store", "contracts", "openclaw")
 }
 
 

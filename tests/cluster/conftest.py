@@ -8,22 +8,9 @@ import pytest
 from clawplane.kube.api import connect
 from clawplane.kube.kinds import HTTP_ROUTE, MIDDLEWARE, PROMETHEUS_RULE, SERVICE_ACCOUNT, SERVICE_MONITOR, Key
 from clawplane.operator.crd.instance import INSTANCE
-from clawplane.operator.definitions import DEFINITION, definitions
-from tests.support.kubernetes import NAMESPACE, Space, kubectl
+from clawplane.operator.definitions import definitions
+from tests.support.kubernetes import NAMESPACE, Space, accepting_anything, kubectl
 from tests.support.third_party import FOLDER
-
-
-def accepting_anything(kind):
-    group, version = kind.api_version.split("/")
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    metadata = {
-        "name": f"{kind.plural}.{group}",
-        "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"},
-    }
-    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind.name, "plural": kind.plural}}
-    return DEFINITION.document(
-        metadata, spec=spec | {"versions": [{"name": version, "served": True, "storage": True, "schema": schema}]}
-    )
 
 
 @pytest.fixture(scope="session")

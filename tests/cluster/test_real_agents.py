@@ -97,7 +97,7 @@ async def spec(team, model, registry):
         "envFrom": [{"secretRef": {"name": "model"}}],
         "env": [{"name": "NPM_CONFIG_REGISTRY", "value": registry.url}],
         "skills": ["npm:greeter"],
-        "workspace": {"initialFiles": {"SOUL.md": "Answer like a lighthouse keeper."}},
+        "workspace": {"initialFiles": {"AGENTS.md": "Answer like a lighthouse keeper."}},
         "selfConfigure": {"enabled": True, "allowedActions": ["envVars"]},
         "security": {"networkPolicy": {"allowedIngressCIDRs": [f"{HOST}/32"], "allowedEgressCIDRs": [f"{HOST}/32"]}},
     }
@@ -144,7 +144,7 @@ def is_ready(pod):
 
 async def assert_workspace_is_as_the_agent_left_it(space):
     assert (
-        await inside(space, f"cd {WORKSPACE} && cat SOUL.md notes.md && test ! -e BOOTSTRAP.md")
+        await inside(space, f"cd {WORKSPACE} && cat AGENTS.md notes.md && test ! -e BOOTSTRAP.md")
         == "Mine now.\nRemember."
     )
 
@@ -160,7 +160,7 @@ async def test_an_instance_runs_and_answers_through_its_service(team, spec, mode
     token = await inside(team, "echo $OPENCLAW_GATEWAY_TOKEN")
     assert len(token) == 64
     assert token not in json.dumps(await team.list(CONFIG_MAP))
-    await inside(team, f"cd {WORKSPACE} && echo 'Mine now.' >SOUL.md && echo Remember. >notes.md && rm BOOTSTRAP.md")
+    await inside(team, f"cd {WORKSPACE} && echo 'Mine now.' >AGENTS.md && echo Remember. >notes.md && rm BOOTSTRAP.md")
 
 
 async def test_a_deleted_pod_finishes_its_turn_and_comes_back_with_the_registry_down(team, model, registry):
@@ -274,7 +274,7 @@ async def test_the_browser_and_the_terminal_work_and_a_missing_skill_is_only_rep
     instance = await team.status("Degraded", "c", InstallsReady="InstallFailed")
     assert "no-such-skill" in condition(instance, "InstallsReady")[2]
 
-    script = "openclaw browser open http://127.0.0.1:18789/healthz && openclaw browser evaluate --fn '() => navigator.userAgent'"
+    script = "openclaw browser open about:blank && openclaw browser evaluate --fn '() => navigator.userAgent'"
     assert "Light House" in await inside(team, script, "c")
 
     login = base64.b64encode(b"keeper:light house").decode()
@@ -311,7 +311,7 @@ async def test_ready_says_why_a_real_pod_is_not(team):
 
 
 async def test_a_volume_that_root_owns_is_named_and_repaired(spaces):
-    """OpenClaw cannot write its config there. This release starts all the same, so an init container does the writing."""
+    """OpenClaw cannot write its config there. This release need not at its start, so an init container does."""
     space = spaces[2]
     writer = {
         "name": "write-config",

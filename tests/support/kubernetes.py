@@ -10,6 +10,7 @@ from pathlib import Path
 from clawplane.kube.kinds import CONFIG_MAP, EVENT, POD, SECRET, STATEFUL_SET, Key, Kind
 from clawplane.operator.crd.instance import INSTANCE
 from clawplane.operator.crd.selfconfig import SELF_CONFIG
+from clawplane.operator.definitions import DEFINITION
 from tests.support.waiting import eventually
 
 CHART = Path(__file__).parents[2] / "charts/clawplane-operator"
@@ -28,6 +29,19 @@ def kubectl(*arguments, objects=None, check=True):
         return run("kubectl", *arguments, check=check)
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     return run("kubectl", *arguments, "-f", "-", given=listed, check=check)
+
+
+def accepting_anything(kind):
+    group, version = kind.api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    metadata = {
+        "name": f"{kind.plural}.{group}",
+        "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"},
+    }
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind.name, "plural": kind.plural}}
+    return DEFINITION.document(
+        metadata, spec=spec | {"versions": [{"name": version, "served": True, "storage": True, "schema": schema}]}
+    )
 
 
 def condition(document, name):

@@ -36,6 +36,8 @@ def structures(published, roots):
             kept[keyword] = structure(schema[keyword])
         for name, field in schema.get("properties", {}).items():
             kept.setdefault("properties", {})[name] = structure(field, name in schema.get("required", ()))
+        if kept.get("properties", {}).get("name", {}).get("default") == "":  # it embeds a reference, which is one value
+            kept["x-kubernetes-map-type"] = "atomic"
         return kept
 
     for root in roots:
@@ -48,6 +50,8 @@ if __name__ == "__main__":
     for group in "api/v1", "apis/networking.k8s.io/v1":
         document = json.loads(subprocess.check_output(["kubectl", "get", "--raw", f"/openapi/v3/{group}"]))
         published |= {name.rpartition(".")[2]: schema for name, schema in document["components"]["schemas"].items()}
+    for name in "cachingMode", "kind":  # upstream's CRDs leave these to the pod
+        del published["AzureDiskVolumeSource"]["properties"][name]["default"]
     marks = [mark for alias in vars(kubernetes).values() for mark in getattr(alias, "__metadata__", ())]
     found = structures(published, [mark.name for mark in marks if isinstance(mark, kubernetes.Builtin)])
     lines = [f"{json.dumps(name)}: {json.dumps(found[name], sort_keys=True)}" for name in sorted(found)]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ Row = Mapping[str, Any]
 Columns = Mapping[str, str | Callable[[Row], object]]
 """For each heading, a field's name on the wire, or a function of the row."""
 
-_BOOLEANS_OF_YAML_1_1 = {"y", "n", "yes", "no", "on", "off"}
+_NOT_TEXT_IN_YAML_1_1 = re.compile(r"y|n|yes|no|on|off|[-+.]*[0-9][-+.:_0-9a-fox]*", re.IGNORECASE)
 
 
 def render(data: Row | Sequence[Row], columns: Columns, output: Format) -> str:
@@ -45,8 +46,16 @@ def as_yaml(data: object) -> str:
 
     class Representer(SafeRepresenter):
         def represent_str(self, text: str) -> Any:
-            plain = text.isprintable() and text.lower() not in _BOOLEANS_OF_YAML_1_1
-            return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else '"')
+            plain = text.isprintable() and not _NOT_TEXT_IN_YAML_1_1.fullmatch(text)
+            lines = (
+                "\n" in text.strip()
+                and text.replace("\n", "").isprintable()
+                and text.removesuffix("\n") == text.strip()
+            )
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else "|" if lines else '"')
+
+        def ignore_aliases(self, data: object) -> bool:
+            return True
 
     Representer.add_representer(str, Representer.represent_str)
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()

@@ -12,6 +12,7 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from kubernetes_asyncio.config import load_incluster_config, load_kube_config
 
 from clawplane.kube.kinds import Key, Kind
+from clawplane.kube.wire import decode, encode, lines
 from clawplane.schemas.base import Document
 
 _REQUEST_SECONDS = 30
@@ -97,8 +98,8 @@ class Api:
         query = {**query, **options, "resourceVersion": since}
         seconds = _WATCH_SECONDS + _REQUEST_SECONDS  # a peer that vanished sends nothing at all
         async with self._exchange("GET", path, None, query, {"Accept": accept}, seconds) as reply:
-            async for line in reply.content:
-                event = json.loads(line)
+            async for line in lines(reply.content.iter_any()):
+                event = decode(line)
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
                 yield event["type"], event["object"]
@@ -112,11 +113,10 @@ class Api:
         content_type: str = _JSON,
         accept: str = _JSON,
     ) -> Document:
-        data = None if body is None else _encode(body)
+        data = None if body is None else encode(body)
         headers = {"Accept": accept, "Content-Type": content_type}
         async with self._exchange(method, path, data, query or {}, headers, _REQUEST_SECONDS) as reply:
-            document: Document = json.loads(await reply.read())
-            return document
+            return decode(await reply.read())
 
     @asynccontextmanager
     async def _exchange(
@@ -166,14 +166,6 @@ async def connect(kubeconfig: Path | None, on_request: Callable[[str, int], None
 
 def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
     return {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
-
-
-def _encode(body: Document) -> bytes:
-    """JSON that reads the same as YAML, as an apply is parsed: YAML has no surrogate pairs and bars raw controls."""
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).translate(_YAML_ESCAPES).encode()
-
-
-_YAML_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}
 
 
 def _message_in(body: str) -> str:

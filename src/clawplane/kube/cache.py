@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import structlog
 
+from clawplane.failures import cause_of
 from clawplane.kube.api import Api, ApiError
 from clawplane.kube.kinds import Key, Kind
 from clawplane.schemas.base import Document
@@ -123,11 +124,17 @@ class Cache(Generic[T]):
     def _store(self, document: Document) -> None:
         key, version = Key.of(document), _version(document)
         held, old = self._entries.get(key, (0, None))
-        if version > held:
+        if version <= held:
+            return
+        try:
             new = self._watched.keep(document)
-            self._entries[key] = version, new
-            if new != old:
-                self._watched.changed(key, old, new)
+            differs = new != old
+        except Exception as error:  # one odd object must not hide all that come after it
+            log.error("object not understood", kind=self._watched.kind.name, key=key, cause=cause_of(error))
+            return
+        self._entries[key] = version, new
+        if differs:
+            self._watched.changed(key, old, new)
 
     def _drop(self, key: Key, version: int) -> None:
         if key in self._entries and self._entries[key][0] <= version:

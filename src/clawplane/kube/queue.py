@@ -6,7 +6,13 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import structlog
+
+from clawplane.failures import cause_of
+
 K = TypeVar("K", bound=Hashable)
+
+log = structlog.get_logger()
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.2, 300
 
@@ -49,7 +55,11 @@ class WorkQueue(Generic[K]):
             key = await self._ready.get()
             self._wanted.remove(key)
             self._running.add(key)
-            self._schedule(key, await handle(key))
+            try:
+                self._schedule(key, await handle(key))
+            except Exception as error:  # one key must not end the process that serves the rest
+                log.error("work failed", key=key, cause=cause_of(error))
+                self._schedule(key, Again())
             self._running.remove(key)
             if key in self._wanted:
                 self._ready.put_nowait(key)

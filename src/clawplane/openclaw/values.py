@@ -1,7 +1,7 @@
 """Reading and changing an `openclaw.json` that a tenant wrote, in which anything may have any shape."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from clawplane.schemas.base import Document
@@ -45,6 +45,19 @@ def walk(node: Any) -> Iterator[tuple[FieldPath, Any]]:
         yield path, value
         children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
         pending += [((*path, step), child) for step, child in children]
+
+
+def nests_deeper(node: Any, most: int) -> bool:
+    level = [node]
+    for _ in range(most):
+        level = [child for each in level if isinstance(each, dict | list) for child in _children(each)]
+        if not level:
+            break
+    return bool(level)
+
+
+def _children(node: Document | list[Any]) -> Iterable[Any]:
+    return node.values() if isinstance(node, dict) else node
 
 
 def shorten(name: str) -> str:

@@ -1,6 +1,7 @@
 """Manifests in files, read as the API server and the operator would read them, but with no cluster."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,14 +18,18 @@ from clawplane.openclaw.values import dig, items, section, text
 from clawplane.operator.crd.base import PRESERVE, Section
 from clawplane.operator.crd.defaults import SINGLETON, DefaultsSpec, with_cluster_defaults
 from clawplane.operator.crd.instance import InstanceSpec
+from clawplane.operator.crd.kubernetes import without_nulls
 from clawplane.operator.definitions import RESOURCES, schema_of
 from clawplane.operator.render.config import UnreadableConfigError, user_config
 from clawplane.operator.render.inputs import Instance, Sources
+from clawplane.operator.render.objects import render
 from clawplane.operator.render.skills import skills_by_workspace
 from clawplane.operator.validation import Findings, validate
+from clawplane.operator.validation.warnings import config_warnings
 from clawplane.schemas.problems import FieldPath, Problem, problems_in
 
 _MODELS = {resource.kind.name: resource.spec for resource in RESOURCES}
+_TEXT = "text; put it in quotes"
 _API_VERSION = RESOURCES[0].kind.api_version
 
 
@@ -63,7 +68,7 @@ class Manifests:
         """Enough to render with, and a word on each thing that only a cluster or GitHub could supply."""
         sources, reference = self.sources(instance), instance.spec.config.config_map_ref
         gaps = [
-            Problem(("spec",), f"names ConfigMap {name}, which is in no file and so is left out; add it with -f")
+            Problem(("spec",), f"names ConfigMap {instance.namespace}/{name}, which is in no file; add it with -f")
             for name in sorted(instance.source_config_maps - sources.config_maps.keys())
         ]
         if any(skills_by_workspace(instance, "pack").values()):
@@ -76,21 +81,32 @@ class Manifests:
             return Findings([], [Problem(("metadata", "name"), f"is not {SINGLETON}, so these defaults are ignored")])
         if (instance := self.instance(manifest)) is None:
             return Findings(manifest.refusals, [])
-        findings = validate(instance)
+        findings, sources = validate(instance), self.stand_in_sources(instance)[0]
         try:
-            user_config(instance, self.sources(instance))
+            rendering = render(instance, sources)
         except UnreadableConfigError as error:
-            if error.reason != "ConfigMapNotFound":  # it may be in the cluster
-                findings.errors.append(
-                    Problem(("spec", "config", "configMapRef"), f"cannot be read: {error}".rstrip("."))
-                )
+            findings.errors.append(Problem(("spec", "config"), f"cannot be read: {error}".rstrip(".")))
+            return findings
+        if instance.spec.config.config_map_ref:
+            findings.warnings.extend(
+                config_warnings(instance.spec, user_config(instance, sources), "config.configMapRef")
+            )
+        if sum(len(text.encode()) for text in rendering.config_maps[-1]["data"].values()) > 2**20:
+            findings.errors.append(
+                Problem(("spec", "config"), "is too large for a ConfigMap, once indented; shorten it")
+            )
+        for reason, message in filter(None, (workspace.skipped_source for workspace in rendering.workspaces)):
+            if reason != "ConfigMapNotFound":  # it may be in the cluster
+                findings.errors.append(Problem(("spec", "workspace"), f"lacks files: {message}".rstrip(".")))
         return findings
 
 
 def read_manifests(paths: Sequence[Path]) -> Manifests:
     """Objects of other kinds are passed over. Raises `DocumentError`."""
     found = Manifests()
-    for parsed in (each for path in paths for document in read_documents(path) for each in _objects(document)):
+    for parsed in (
+        each for path in paths for document in read_documents(path, as_kubectl=True) for each in _objects(document)
+    ):
         document, kind, key = parsed.value, text(parsed.value, "kind"), _key(parsed.value)
         if kind in (CONFIG_MAP.name, SECRET.name):
             held = found.config_maps if kind == CONFIG_MAP.name else found.secrets
@@ -111,7 +127,11 @@ def _objects(parsed: Parsed) -> Iterator[Parsed]:
     if not kind:
         raise DocumentError(f"{parsed.where()}: is no Kubernetes object; give it an apiVersion and a kind")
     if kind.endswith("List"):  # as `kubectl get -o yaml` writes
-        yield from (Parsed(item, parsed.source) for item in items(parsed.value, "items"))
+        lines: defaultdict[object, dict[FieldPath, int]] = defaultdict(dict)
+        for path, line in parsed.lines.items():
+            lines[path[:2]][path[2:]] = line
+        for index, item in enumerate(items(parsed.value, "items")):
+            yield from _objects(Parsed(item, parsed.source, lines["items", index]))
     else:
         yield parsed
 
@@ -123,14 +143,16 @@ def _key(document: Any) -> Key:
 
 def _contents(parsed: Parsed) -> dict[str, bytes]:
     plain, encoded = ("data", "binaryData") if parsed.value["kind"] == CONFIG_MAP.name else ("stringData", "data")
+    if not _key(parsed.value).name:
+        raise DocumentError(f"{parsed.where(('metadata',))}: metadata.name is required, as text")
     contents = {}
     for part in encoded, plain:
         for key, value in section(parsed.value, part).items():
             try:
                 raw = str.encode("" if value is None else value)
-                contents[key] = base64.b64decode(raw) if part == encoded else raw
+                contents[key] = base64.b64decode(b"".join(raw.split()), validate=True) if part == encoded else raw
             except (TypeError, ValueError):
-                form = "base64" if part == encoded else "text; put it in quotes, or after |"
+                form = "base64" if part == encoded else f"{_TEXT}, or after |"
                 raise DocumentError(f"{parsed.where((part, key))}: {part}.{key} must be {form}") from None
     return contents
 
@@ -148,12 +170,14 @@ def _manifest(parsed: Parsed) -> Manifest:
         refusals.append(Problem(("metadata", "name"), "is required, as text"))
     if (model := _MODELS.get(text(document, "kind"))) is None:
         return Manifest(parsed, None, [*refusals, Problem(("kind",), f"must be one of {', '.join(_MODELS)}")])
-    written = {} if document.get("spec") is None else document["spec"]
+    written = _as_stored({} if document.get("spec") is None else document["spec"])
     try:
         spec = model.model_validate(written)
-        faults = [_restated(error) for error in _closed_validator(model).iter_errors(written) if _counts(error)]
+        faults = [_restated(error) for error in _closed_validator(model).iter_errors(written)]
     except ValidationError as error:
-        faults = problems_in(error, written)
+        faults = [
+            replace(each, message=each.message.replace("a valid string", _TEXT)) for each in problems_in(error, written)
+        ]
     refusals += [fault.under("spec") for fault in faults]
     return Manifest(parsed, None if refusals else spec, refusals)
 
@@ -175,9 +199,12 @@ def _closed_validator(model: type[Section]) -> Draft4Validator:
     return Draft4Validator(closed(schema_of(model)))
 
 
-def _counts(error: SchemaError) -> bool:
-    """The API server drops a field that is null."""
-    return error.instance is not None or isinstance(error.absolute_path[-1], int)
+def _as_stored(node: Any) -> Any:
+    """The API server drops a field that is null, except inside a config."""
+    if not isinstance(node, dict):
+        return without_nulls(node)
+    verbatim = ("raw", "overlay", "configPatch")
+    return {name: value if name in verbatim else _as_stored(value) for name, value in node.items() if value is not None}
 
 
 def _restated(error: SchemaError) -> Problem:
@@ -191,7 +218,7 @@ def _restated(error: SchemaError) -> Problem:
             unknown = next(name for name in written if name not in schema["properties"])
             return Problem((*path, unknown), "is not a known field; check its spelling and indentation")
         case "type" if schema["type"] == "string":
-            return Problem(path, "must be text; put it in quotes")
+            return Problem(path, f"must be {_TEXT}")
         case "type":
             return Problem(path, f"must be of the type {schema['type']}")
         case _:

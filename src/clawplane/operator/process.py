@@ -55,7 +55,7 @@ async def run(settings: Settings) -> None:
         await stack.enter_async_context(serving_health(settings.health_address, ready.is_set))
         await stack.enter_async_context(serving_metrics(settings.metrics_address, metrics, review))
         cluster = Cluster(api, settings.namespaces)
-        requests = Requests(cluster, settings.namespaces, public_packs=not settings.github_token)
+        requests = Requests(cluster, settings.namespaces)
         metrics.track_queue("openclawinstance", cluster.queue.depth)
         metrics.track_queue("openclawselfconfig", requests.queue.depth)
 

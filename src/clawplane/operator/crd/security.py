@@ -84,7 +84,7 @@ class Security(Section):
     pod_security_context: PodSecurity = PodSecurity()
     """For the whole pod."""
     container_security_context: ContainerSecurity = ContainerSecurity()
-    """For the `openclaw` container."""
+    """For the `openclaw` container. Its user also applies to the containers that write its files."""
     network_policy: NetworkPolicy = NetworkPolicy()
     """What may reach the pod, and what it may reach."""
     rbac: Rbac = Rbac()

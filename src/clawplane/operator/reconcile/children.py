@@ -11,8 +11,9 @@ from clawplane.operator.reconcile.observed import MANAGER, Seen
 from clawplane.operator.reconcile.strays import with_strays_claimed
 from clawplane.operator.reconcile.view import View
 from clawplane.operator.render.inputs import PREFIX, Instance, digest
-from clawplane.operator.render.rbac import account_name
 from clawplane.schemas.base import Document
+
+_NEVER_PRUNED = (CLAIM, SECRET, SERVICE_ACCOUNT)  # they hold state, or an identity that others may share
 
 
 class TakenError(Exception):
@@ -52,13 +53,12 @@ def check_ours(instance: Instance, kind: Kind, name: str, live: Seen) -> None:
 
 
 async def prune(view: View, instance: Instance, wanted: Iterable[tuple[Kind, str]]) -> None:
-    """Only what this very instance controls, and never what holds state or what the spec names as the user's."""
-    spared = {*wanted, (SERVICE_ACCOUNT, account_name(instance))}
-    spared |= {(CONFIG_MAP, name) for name in instance.source_config_maps}
+    """Only what this very instance controls, and never what the spec names as the user's."""
+    spared = {*wanted, *((CONFIG_MAP, name) for name in instance.source_config_maps)}
     for kind, name in view.cluster.children_of(instance.key):
         live = view.get(kind, name)
         ours = live and live.instance and live.instance.uid == instance.uid
-        if live and ours and not live.deleting and kind not in (CLAIM, SECRET) and (kind, name) not in spared:
+        if live and ours and not live.deleting and kind not in _NEVER_PRUNED and (kind, name) not in spared:
             await view.api.delete(kind, view.key(name), uid=live.uid)
 
 

@@ -113,5 +113,5 @@ def _not_installed(kind: Kind) -> Verdict:
 async def _explain_missing_pod(view: View, instance: Instance, rendering: Rendering, report: Report) -> None:
     live = view.workload()
     overdue = live and live.replicas and live.revision and not view.cluster.pods_of(instance.key)
-    if overdue and (refusal := await pod_refusal(view, instance, rendering, beside_old=False)):
+    if overdue and (refusal := await pod_refusal(view, instance, rendering)):
         report.trouble = Trouble("PodRefused", f"The cluster refuses the pod: {refusal}.")

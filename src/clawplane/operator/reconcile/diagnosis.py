@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from clawplane.kube.quota import Usage, usage_of
 from clawplane.openclaw.launcher import refusal_in
 from clawplane.openclaw.values import dig, items, section, text
-from clawplane.operator.render.inputs import INSTANCE_LABEL
+from clawplane.operator.render.inputs import INSTANCE_LABEL, TEMPLATE_HASH
 from clawplane.operator.render.pod import GATEWAY_CONTAINER
 from clawplane.operator.render.skills import INSTALLERS
 from clawplane.schemas.base import Document
@@ -28,6 +29,8 @@ class Pod:
     uid: str
     instance: str
     revision: str
+    template: str | None
+    usage: Usage
     ready: bool
     started: bool
     terminating: bool
@@ -48,6 +51,8 @@ def diagnose(pod: Document) -> Pod:
         uid=pod["metadata"]["uid"],
         instance=labels.get(INSTANCE_LABEL, ""),
         revision=labels.get("controller-revision-hash", ""),
+        template=dig(pod, "metadata", "annotations", TEMPLATE_HASH),
+        usage=usage_of(pod),
         ready=ready,
         started=ready or "running" in section(gateway, "state"),
         terminating="deletionTimestamp" in pod["metadata"],
@@ -85,7 +90,7 @@ def _container_trouble(status: Document) -> Trouble | None:
     if name != GATEWAY_CONTAINER:  # nothing says what another program's log may hold
         return Trouble("CrashLooping", f"Container {name} exited with status {end['exitCode']}. See its log.")
     refusal = refusal_in(text(end, "message").splitlines())
-    if refusal.invalid_config or (end["exitCode"] == _DO_NOT_RETRY and not refusal.newer_state):
+    if refusal.invalid_config or (end["exitCode"] == _DO_NOT_RETRY and not (refusal.newer_state or refusal.starved)):
         return Trouble("ConfigInvalid", f"OpenClaw refuses its config: {refusal.cause}.")
     return Trouble("CrashLooping", f"OpenClaw exited with status {end['exitCode']}: {refusal.cause or 'see its log'}.")
 

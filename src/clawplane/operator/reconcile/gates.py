@@ -2,7 +2,8 @@
 
 import asyncio
 
-from clawplane.kube.kinds import SECRET
+from clawplane.kube.kinds import CONFIG_MAP, SECRET
+from clawplane.operator.reconcile.last_good import copy_name
 from clawplane.operator.reconcile.report import Event, Report, StopError, Verdict
 from clawplane.operator.reconcile.rollout import pod_refusal, replaces_pods
 from clawplane.operator.reconcile.view import View
@@ -11,7 +12,7 @@ from clawplane.operator.render.inputs import Instance, Sources, digest
 from clawplane.operator.render.objects import Rendering, render
 from clawplane.operator.render.secrets import token_secret_name
 from clawplane.operator.validation import validate
-from clawplane.operator.validation.fields import describe
+from clawplane.operator.validation.fields import Quibble, describe
 from clawplane.operator.validation.warnings import BIND_CONFLICT
 from clawplane.schemas.base import Document
 from clawplane.schemas.problems import Problem
@@ -23,7 +24,7 @@ def judge_spec(view: View, instance: Instance, status: Document, report: Report)
     Gives the errors that are put up with, for the StatefulSet to remember.
     """
     findings, live = validate(instance), view.workload()
-    errors = {_identity(error): error for error in findings.errors}
+    errors = {_identity(error): error for error in findings.errors if not isinstance(error, Quibble)}
     tolerated = live.notes.get("tolerated") if live else None
     if tolerated is not None and (new := [error for name, error in errors.items() if name not in tolerated.split()]):
         raise StopError(Verdict("SpecValid", False, "InvalidSpec", describe(new)))
@@ -32,13 +33,13 @@ def judge_spec(view: View, instance: Instance, status: Document, report: Report)
             "spec.restoreFrom is set, and this release cannot restore. Remove it to start with the volume as it is."
         )
         raise StopError(Verdict("SpecValid", False, "RestoreUnsupported", message))
-    if errors:
+    if findings.errors:
         report.add(Verdict("SpecValid", False, "InvalidSpec", describe(findings.errors), "InvalidSpec"))
     else:
         reason = "ValidWithWarnings" if findings.warnings else "Valid"
         report.add(Verdict("SpecValid", True, reason, describe(findings.warnings) or "Nothing is amiss."))
-    if BIND_CONFLICT in findings.warnings:
-        report.warnings["SpecValid"] = [Event("Warning", "GatewayBindConflict", describe([BIND_CONFLICT]))]
+    if conflicts := [warning for warning in findings.warnings if warning.message == BIND_CONFLICT]:
+        report.warnings["SpecValid"] = [Event("Warning", "GatewayBindConflict", describe(conflicts))]
     return " ".join(sorted(errors))
 
 
@@ -61,7 +62,7 @@ async def render_or_stop(instance: Instance, sources: Sources, report: Report) -
 
 
 def has_what_it_reads(view: View, instance: Instance, rendering: Rendering, sources: Sources, report: Report) -> bool:
-    """False if a pod that runs would be traded for one that cannot start. With none running, a new one may wait."""
+    """False if a template that has worked would be traded for one that cannot start. A first pod may simply wait."""
     missing = [each for each in rendering.references if not each.optional and each.contents(sources) is None]
     if not missing:
         report.add(Verdict("SecretsReady", True, "AllSecretsFound", "Everything that the pod reads exists."))
@@ -73,11 +74,12 @@ def has_what_it_reads(view: View, instance: Instance, rendering: Rendering, sour
     if any((each.kind, each.name) == (SECRET, token_secret_name(instance)) for each in missing):
         raise StopError(verdict)
     report.add(verdict)
-    return not any(pod.started for pod in view.pods().values())
+    has_worked = any(pod.started for pod in view.pods().values()) or view.get(CONFIG_MAP, copy_name(instance))
+    return not (has_worked and replaces_pods(view, rendering))
 
 
 async def require_admission(view: View, instance: Instance, rendering: Rendering) -> None:
-    if replaces_pods(view, rendering) and (refusal := await pod_refusal(view, instance, rendering, beside_old=True)):
+    if replaces_pods(view, rendering) and (refusal := await pod_refusal(view, instance, rendering)):
         raise StopError(Verdict("SpecValid", False, "PodRefused", f"The cluster would refuse the new pod: {refusal}."))
 
 

@@ -11,7 +11,7 @@ from clawplane.openclaw.values import section
 from clawplane.operator.reconcile.children import put, with_notes
 from clawplane.operator.reconcile.report import Report, Verdict
 from clawplane.operator.reconcile.view import View
-from clawplane.operator.render.inputs import Instance, Sources
+from clawplane.operator.render.inputs import PREFIX, Instance, Sources, digest
 from clawplane.operator.render.objects import Rendering, render
 from clawplane.operator.render.setup import ConfigFile, config_in
 
@@ -32,17 +32,27 @@ async def remember_what_works(view: View, instance: Instance) -> None:
 async def or_last_good(
     view: View, instance: Instance, sources: Sources, wanted: Rendering, report: Report
 ) -> Rendering:
-    notes, workload = _notes(view, instance), view.workload()
-    cause = notes.get("cause") if notes.get("refused") == wanted.template_digest else None
+    notes, workload, attempt = _notes(view, instance), view.workload(), _attempt(instance, wanted)
+    cause = notes.get("cause") if notes.get("refused") == attempt else None
     if not cause and workload and workload.notes.get("template") == wanted.template_digest:
         cause = next(filter(None, (pod.failed_start for pod in view.current_pods())), None)
-    differs = notes.get("config") not in (None, wanted.config.digest)
-    if not (cause and differs and (good := await _read(view, copy_name(instance)))):
+    if notes.get("config") == wanted.config.digest:
+        await _write(view, instance, wanted.config)  # whatever was refused may be tried afresh
         return wanted
-    await _write(view, instance, good, refused=wanted.template_digest, cause=cause)
+    if not (cause and notes and (good := await _read(view, copy_name(instance)))):
+        return wanted
+    await _write(view, instance, good, refused=attempt, cause=cause)
     message = f"OpenClaw did not start with this config, so the pod has the last one that worked. It said: {cause}."
     report.add(Verdict("ConfigValid", False, "RolledBack", message, "ConfigRolledBack"))
     return render(instance, sources, good)
+
+
+def _attempt(instance: Instance, wanted: Rendering) -> str:
+    """The config, and whatever else could make OpenClaw take it. Another try costs the agent a failed start."""
+    spec, gateway = instance.spec, wanted.template["spec"]["containers"][0]
+    secrets = wanted.template["metadata"]["annotations"][PREFIX + "secret-hash"]
+    given = [gateway.get(name) for name in ("image", "env", "envFrom", "volumeMounts")]
+    return digest([wanted.config.digest, given, secrets, spec.plugins, spec.pod_annotations])
 
 
 def _notes(view: View, instance: Instance) -> dict[str, str]:

@@ -9,6 +9,7 @@ from clawplane.kube.fields import applied_by, fields_of
 from clawplane.kube.values import quantity
 from clawplane.openclaw.values import dig, items, section, text
 from clawplane.operator.crd.instance import INSTANCE
+from clawplane.operator.reconcile.diagnosis import Pod
 from clawplane.operator.reconcile.strays import stray_fields
 from clawplane.operator.render.inputs import PREFIX
 from clawplane.schemas.base import Document
@@ -47,6 +48,10 @@ class Workload(Seen):
     revision: str | None
     """Of the template that it has now. None until its controller has caught up."""
     claim_templates: list[Document]
+
+    def is_current(self, pod: Pod) -> bool:
+        """Whether the pod was made from the template that it has now."""
+        return pod.revision == self.revision if self.revision else pod.template == self.notes.get("template")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

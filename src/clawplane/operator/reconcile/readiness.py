@@ -13,7 +13,7 @@ _STARTING = Trouble("StatefulSetNotReady", "The pod is not ready yet.")
 
 def conclude(report: Report, workload: Workload | None, pods: Sequence[Pod], *, suspended: bool) -> Phase:
     live = [pod for pod in pods if workload and not pod.terminating]
-    current = [pod for pod in live if workload and pod.revision == workload.revision]
+    current = [pod for pod in live if workload and workload.is_current(pod)]
     # A lone pod from an earlier template is about to go, and says nothing of this spec.
     serving = [pod for pod in (live if len(live) > 1 else current) if pod.ready]
     trouble = report.trouble or next((pod.trouble for pod in current if pod.trouble), None)

@@ -2,6 +2,7 @@
 
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import POD, SERVICE_ACCOUNT, STATEFUL_SET
+from clawplane.kube.quota import fits_in_place
 from clawplane.operator.reconcile.children import check_ours, put, with_notes
 from clawplane.operator.reconcile.observed import MANAGER
 from clawplane.operator.reconcile.view import View
@@ -19,7 +20,7 @@ def replaces_pods(view: View, rendering: Rendering) -> bool:
     return live is not None and live.notes.get("template") != rendering.template_digest
 
 
-async def pod_refusal(view: View, instance: Instance, rendering: Rendering, *, beside_old: bool) -> str | None:
+async def pod_refusal(view: View, instance: Instance, rendering: Rendering) -> str | None:
     """Why the cluster would not admit the pod. A StatefulSet finds that out only after it has deleted the old one."""
     template, name = rendering.template, f"{instance.name}-0"
     claimed = [volume("data", f"data-{name}") for _ in _claim_templates(rendering.stateful_set)]
@@ -32,8 +33,9 @@ async def pod_refusal(view: View, instance: Instance, rendering: Rendering, *, b
     except ApiError as error:
         if error.status not in (400, 403, 409, 422):
             raise
-        excuses = (*_NO_VERDICT, "exceeded quota") if beside_old else _NO_VERDICT
-        if error.status != 409 and not any(excuse in str(error) for excuse in excuses):  # 409: admitted, but it exists
+        freed = next((old.usage for old in view.cluster.pods_of(instance.key).values()), None)
+        excused = any(excuse in str(error) for excuse in _NO_VERDICT) or (freed and fits_in_place(str(error), freed))
+        if error.status != 409 and not excused:  # 409: admitted, but it exists
             return str(error)
     return None
 

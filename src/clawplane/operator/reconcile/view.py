@@ -41,9 +41,8 @@ class View:
         return {name: pod for name, pod in self.cluster.pods_of(self.instance).items() if not pod.terminating}
 
     def current_pods(self) -> list[Pod]:
-        """Those made from the template that the StatefulSet has now."""
         workload = self.workload()
-        return [pod for pod in self.pods().values() if workload and pod.revision == workload.revision]
+        return [pod for pod in self.pods().values() if workload and workload.is_current(pod)]
 
     def is_served(self, kind: Kind) -> bool:
         return self.cluster.objects[kind].is_served(self.instance.namespace)

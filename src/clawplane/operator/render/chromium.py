@@ -1,11 +1,11 @@
 """A browser for the agent."""
 
 from clawplane.kube.kinds import CLAIM, SERVICE
-from clawplane.kube.pods import literal, mount, port, restricted, scratch, variables
+from clawplane.kube.pods import mount, port, restricted, scratch, variables
 from clawplane.operator.render.ca_bundle import ca_bundle
 from clawplane.operator.render.containers import SCRATCH_HOME, container, environment, resources, script
 from clawplane.operator.render.feature import NOTHING, SCRIPTS, Feature, ports
-from clawplane.operator.render.images import DEFAULT_CHROMIUM, predates_2026_8, repository_of
+from clawplane.operator.render.images import DEFAULT_CHROMIUM, repository_of
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.storage import claim_spec, volume
 from clawplane.schemas.base import Document
@@ -33,7 +33,10 @@ def chromium(instance: Instance) -> Feature:
             volume("chromium-data", profile_claim_name(instance)),
         ],
         environment=variables(OPENCLAW_CHROMIUM_CDP=f"http://127.0.0.1:{_CDP_PORT}"),
-        config={"browser": _browser_settings(instance)},
+        config={
+            "browser": {"defaultProfile": "default", "attachOnly": True} | _profiles(cdpUrl="${OPENCLAW_CHROMIUM_CDP}")
+        },
+        retired_config={"browser": {"remoteCdpTimeoutMs": 30000} | _profiles(color="#4285F4")},
         ports={"chromium": (_CDP_PORT, _CDP_PORT)},
         egress=[{"to": [{"podSelector": {"matchLabels": instance.selector}}], "ports": ports("TCP", _CDP_PORT)}],
     )
@@ -69,7 +72,7 @@ def _browser(instance: Instance) -> Document:
     browser = instance.spec.chromium
     ours = repository_of(browser.image) == DEFAULT_CHROMIUM
     profile = ["--user-data-dir=/chromium-data"] if browser.persistence.enabled else []
-    flags = {flag.partition("=")[0]: literal(flag) for flag in (*_FLAGS, *profile, *browser.extra_args)}
+    flags = {flag.partition("=")[0]: flag for flag in (*_FLAGS, *profile, *browser.extra_args)}
     return container(
         instance,
         "chromium",
@@ -98,9 +101,5 @@ def _browser(instance: Instance) -> Document:
     )
 
 
-def _browser_settings(instance: Instance) -> Document:
-    profile: Document = {"cdpUrl": "${OPENCLAW_CHROMIUM_CDP}"}
-    settings: Document = {"defaultProfile": "default", "attachOnly": True}
-    if predates_2026_8(instance.spec.image):  # later releases refuse to start with these
-        profile["color"], settings["remoteCdpTimeoutMs"] = "#4285F4", 30000
-    return settings | {"profiles": {"default": profile, "chrome": profile}}
+def _profiles(**settings: str) -> Document:
+    return {"profiles": {"default": settings, "chrome": settings}}

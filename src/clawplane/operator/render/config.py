@@ -3,10 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
-from clawplane.documents import DocumentError, decode_text, parse_json
-from clawplane.openclaw.values import dig, section, with_defaults
+from clawplane.documents import MAX_DEPTH, DocumentError, decode_text, parse_json
+from clawplane.openclaw.values import dig, nests_deeper, section, with_defaults
 from clawplane.operator.render.feature import GATEWAY_PORT, Feature
-from clawplane.operator.render.images import predates_2026_8
 from clawplane.operator.render.inputs import Instance, Sources
 from clawplane.schemas.base import Document
 
@@ -25,6 +24,10 @@ def user_config(instance: Instance, sources: Sources) -> Document:
     """Raises `UnreadableConfigError` if its ConfigMap is missing or makes no sense."""
     settings = instance.spec.config
     config = settings.raw or {}
+    if nests_deeper([config, settings.overlay], MAX_DEPTH):
+        raise UnreadableConfigError(
+            "ConfigUnreadable", f"spec.config nests more than {MAX_DEPTH} levels deep. Flatten it."
+        )
     if source := settings.config_map_ref:
         key = source.key or "openclaw.json"
         if (keys := sources.config_maps.get(source.name)) is None:
@@ -51,8 +54,6 @@ def _parsed(raw: bytes, source: str) -> Document:
 
 def enriched(instance: Instance, config: Document, features: Feature, pack_entries: Document) -> Document:
     gateway: Document = {"mode": "local", "controlUi": {"allowedOrigins": _origins(instance)}, "trustedProxies": []}
-    if predates_2026_8(instance.spec.image):  # those cannot pair a browser that comes through the relay
-        gateway["controlUi"]["dangerouslyDisableDeviceAuth"] = True
     defaults = with_defaults({"gateway": gateway}, features.config)
     for name, profile in section(config, "browser", "profiles").items():
         if dig(profile, "cdpPort") and dig(defaults, "browser", "profiles", name):

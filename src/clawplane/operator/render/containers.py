@@ -13,6 +13,10 @@ from clawplane.schemas.base import Document
 Range = tuple[str, str]
 """A request and a limit."""
 
+SCRATCH_HOME = variables(HOME="/tmp")
+
+_MAX_VARIABLE_LENGTH = 4096
+
 
 def container(instance: Instance, name: str, image: Image, **fields: object) -> Document:
     on_agent_image = image is instance.spec.image
@@ -89,8 +93,11 @@ def environment(generated: Iterable[Document], chosen: Iterable[Document] = ()) 
     by_name: dict[str, Document] = {}
     for variable in (*generated, *chosen):
         name = variable["name"]
-        if "value" in (earlier := by_name.pop(name, {})) and "value" in variable:
-            variable = variable | {"value": variable["value"].replace(f"$({name})", earlier["value"])}
+        earlier, value = by_name.get(name, {}).get("value"), variable.get("value", "")
+        if earlier is not None and len(earlier) * value.count(f"$({name})") < _MAX_VARIABLE_LENGTH and value:
+            variable = variable | {"value": value.replace(f"$({name})", earlier)}
+        if "$(" in value:  # it can refer only to those before it
+            by_name.pop(name, None)
         by_name[name] = variable
     return list(by_name.values())
 
@@ -98,6 +105,3 @@ def environment(generated: Iterable[Document], chosen: Iterable[Document] = ()) 
 def after_the_gateway(shell: str, while_it_listens: str) -> Document:
     """Keeps a sidecar up while the gateway finishes the turns that need it."""
     return {"preStop": {"exec": {"command": [shell, "-c", f"while {while_it_listens} 2>/dev/null; do sleep 1; done"]}}}
-
-
-SCRATCH_HOME = variables(HOME="/tmp")

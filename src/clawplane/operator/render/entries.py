@@ -1,10 +1,22 @@
-"""What makes a path, a skill or a plugin usable. The validator reports these faults, and the renderer skips them."""
+"""Paths, skills and plugins: the documented rules for them, and what is safe.
+
+The Go operator never enforced its rules, so the renderer takes whatever is safe.
+"""
 
 import re
 
 from clawplane.operator.packs.model import PackError, parse_reference
 
 _PACKAGE = re.compile(r"[A-Za-z0-9@_][A-Za-z0-9._/@-]*")
+
+
+def is_safe_path(path: str) -> bool:
+    return len(path) <= 1024 and path.isprintable() and not {"", ".."} & set(path.removesuffix("/").split("/"))
+
+
+def is_safe_entry(entry: str) -> bool:
+    """No installer can take it for an option or a path."""
+    return re.fullmatch(r"(npm:|pack:)?[\w@][\w./@^~<>=*+-]{0,500}", entry, re.ASCII) is not None
 
 
 def directory_fault(path: str) -> str | None:

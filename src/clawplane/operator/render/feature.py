@@ -25,6 +25,8 @@ class Feature:
     path: list[str] = field(default_factory=list)
     config: Document = field(default_factory=dict)
     """For `openclaw.json`, wherever the user's is silent."""
+    retired_config: Document = field(default_factory=dict)
+    """What OpenClaw needed before 2026.8, and now refuses. Only the pod can tell which release it has."""
     files: dict[str, str] = field(default_factory=dict)
     """For the ConfigMap that holds the config."""
     ports: dict[str, tuple[int, int]] = field(default_factory=dict)

@@ -9,7 +9,7 @@ DEFAULT_CHROMIUM = ChromiumImage().repository
 
 _RETIRED_CHROMIUM = "ghcr.io/browserless/chromium"
 _ON_DOCKER_HUB = {"ollama/ollama", "tsl0922/ttyd", "chromedp/headless-shell", "otel/opentelemetry-collector"}
-_HOST = re.compile(r"(?:[^/]*\.[^/]*|[^/]*:[0-9]+|\[[^/]*\])/")
+_HOST = re.compile(r".*:[0-9]+|\[.*\]")
 
 
 def image_of(instance: Instance, image: Image) -> str:
@@ -19,7 +19,8 @@ def image_of(instance: Instance, image: Image) -> str:
         tag = "stable"
     if registry := instance.spec.registry.rstrip("/"):
         path = repository.removeprefix("docker.io/library/").removeprefix("docker.io/")
-        repository = f"{registry}/{path[host.end() :] if (host := _HOST.match(path)) else path}"
+        first, slash, rest = path.partition("/")
+        repository = f"{registry}/{rest if slash and ('.' in first or _HOST.fullmatch(first)) else path}"
     return f"{repository}@{image.digest}" if image.digest else f"{repository}:{tag}"
 
 
@@ -29,9 +30,3 @@ def repository_of(image: Image) -> str:
     if repository == _RETIRED_CHROMIUM:
         return DEFAULT_CHROMIUM
     return f"docker.io/{repository}" if repository in _ON_DOCKER_HUB else repository
-
-
-def predates_2026_8(image: Image) -> bool:
-    """That release of OpenClaw retired config keys that earlier ones need."""
-    release = re.match(r"v?(20[0-9]{2})\.([0-9]{1,2})\.", image.tag)
-    return release is not None and (int(release[1]), int(release[2])) < (2026, 8)

@@ -8,11 +8,13 @@ from typing import Any
 
 from clawplane.kube.kinds import Key, Kind
 from clawplane.kube.pods import present
+from clawplane.openclaw.values import text
 from clawplane.operator.crd.instance import INSTANCE, InstanceSpec
 from clawplane.operator.packs.model import Pack
 from clawplane.schemas.base import Document
 
 PREFIX = "openclaw.rocks/"
+TEMPLATE_HASH = PREFIX + "template-hash"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 MANAGED = {"app.kubernetes.io/name": "openclaw", "app.kubernetes.io/managed-by": "openclaw-operator"}
 
@@ -53,7 +55,13 @@ class Instance:
     def config_map_name(self, suffix: str) -> str:
         """`NAME-config` is a natural name for a user's own ConfigMap too, and that one must not be overwritten."""
         name = f"{self.name}-{suffix}"
-        return f"{name}-rendered" if name in self.source_config_maps else name
+        spec, bundle = self.spec, self.spec.security.ca_bundle
+        read = self.source_config_maps | {
+            bundle.config_map_name if bundle else "",
+            *(text(source, "configMapRef", "name") for source in spec.env_from),
+            *(text(variable, "valueFrom", "configMapKeyRef", "name") for variable in spec.env),
+        }
+        return f"{name}-rendered" if name in read else name
 
     def child(
         self,

@@ -13,7 +13,7 @@ from clawplane.operator.render.feature import NOTHING, Feature
 from clawplane.operator.render.inputs import Instance
 from clawplane.schemas.base import Document
 
-_OTLP_PORT = 4318
+OTLP_PORT = 4318
 _COLLECTOR_FILE = "otel-collector.yaml"
 
 
@@ -42,7 +42,7 @@ def metrics(instance: Instance) -> Feature:
         containers=[collector],
         volumes=[{"name": "otel-collector-config", "configMap": source}],
         config={
-            "diagnostics": {"otel": {"enabled": True, "metrics": True, "endpoint": f"http://localhost:{_OTLP_PORT}"}},
+            "diagnostics": {"otel": {"enabled": True, "metrics": True, "endpoint": f"http://localhost:{OTLP_PORT}"}},
             "plugins": {"entries": {"diagnostics-otel": {"enabled": True}}},  # it does the exporting
         },
         files={_COLLECTOR_FILE: json.dumps(_collector_config(number), indent=2)},
@@ -68,7 +68,7 @@ def monitoring_objects(instance: Instance) -> list[Document]:
 def _collector_config(number: int) -> Document:
     exporters = {"metrics": "prometheus", "traces": "nop"}  # the gateway sends traces unasked, and logs each refusal
     return {
-        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{_OTLP_PORT}"}}}},
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{OTLP_PORT}"}}}},
         "exporters": {"prometheus": {"endpoint": f":{number}", "metric_expiration": "8760h"}, "nop": {}},
         "service": {
             "pipelines": {signal: {"receivers": ["otlp"], "exporters": [to]} for signal, to in exporters.items()}

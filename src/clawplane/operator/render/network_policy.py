@@ -31,10 +31,11 @@ def _ingress(instance: Instance, features: Feature) -> list[Document]:
         {"protocol": port["protocol"], "port": port["targetPort"]} for port in application_ports(instance, features)
     ]
     scraped = ports("TCP", number) if number else []
-    return [
-        {"from": [peer], "ports": (served if peer in callers else []) + (scraped if peer in scrapers else [])}
-        for peer in callers + [peer for peer in scrapers if peer not in callers]
-    ]
+    rules: dict[str, Document] = {}
+    for peers, allowed in (callers, served), (scrapers, scraped):
+        for name, peer in {repr(peer): peer for peer in peers}.items():
+            rules.setdefault(name, {"from": [peer], "ports": []})["ports"] += allowed
+    return list(rules.values())
 
 
 def _scrapers(instance: Instance, callers: list[Document]) -> list[Document]:

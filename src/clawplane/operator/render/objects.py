@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from clawplane.kube.kinds import CONFIG_MAP, SECRET, STATEFUL_SET, Kind
 from clawplane.kube.pods import present
@@ -11,7 +10,7 @@ from clawplane.operator.render.chromium import cdp_services, profile_claims
 from clawplane.operator.render.config import enriched, takes_token, user_config
 from clawplane.operator.render.http_route import http_routes
 from clawplane.operator.render.ingress import ingress_objects
-from clawplane.operator.render.inputs import PREFIX, Instance, Sources, digest
+from clawplane.operator.render.inputs import PREFIX, TEMPLATE_HASH, Instance, Sources, digest
 from clawplane.operator.render.monitoring import monitoring_objects
 from clawplane.operator.render.network_policy import network_policies
 from clawplane.operator.render.pod import features_of, pod_spec
@@ -50,9 +49,9 @@ class Rendering:
     def template(self) -> Document:
         return dict(self.stateful_set["spec"]["template"])
 
-    @cached_property
+    @property
     def template_digest(self) -> str:
-        return digest(self.template)
+        return str(self.template["metadata"]["annotations"][TEMPLATE_HASH])
 
 
 def render(instance: Instance, sources: Sources, config: ConfigFile | None = None) -> Rendering:
@@ -108,7 +107,8 @@ def all_objects(instance: Instance, sources: Sources) -> list[Document]:
 
 
 def _stateful_set(instance: Instance, pod: Document, hashes: dict[str, str]) -> Document:
-    metadata = {"labels": instance.labels, "annotations": instance.spec.pod_annotations | hashes}
+    annotations = instance.spec.pod_annotations | hashes
+    metadata = {"labels": instance.labels, "annotations": annotations | {TEMPLATE_HASH: digest([annotations, pod])}}
     spec = present(
         replicas=replicas(instance),
         selector={"matchLabels": instance.selector},

@@ -7,6 +7,7 @@ from clawplane.operator.render.inputs import Instance
 
 CANVAS_PORT = 18793
 _RELAYED = {"gateway": (GATEWAY_PORT, 18790), "canvas": (CANVAS_PORT, 18794)}
+_NO_PAIRING = {"gateway": {"controlUi": {"dangerouslyDisableDeviceAuth": True}}}  # those releases cannot, in a pod
 
 _NGINX_CONF = """\
 worker_processes 1;
@@ -25,7 +26,7 @@ def proxy(instance: Instance) -> Feature:
     gateway = instance.spec.gateway
     if not gateway.enabled:
         direct = {name: (inner, inner) for name, (inner, _) in _RELAYED.items()}
-        return Feature(config={"gateway": {"bind": "lan"}}, ports=direct)
+        return Feature(config={"gateway": {"bind": "lan"}}, retired_config=_NO_PAIRING, ports=direct)
     relay = container(
         instance,
         "gateway-proxy",
@@ -42,6 +43,7 @@ def proxy(instance: Instance) -> Feature:
         containers=[relay],
         volumes=[scratch("gateway-proxy-tmp")],
         config={"gateway": {"bind": "loopback"}},
+        retired_config=_NO_PAIRING,
         files={"nginx.conf": _NGINX_CONF},
         ports=_RELAYED,
     )

@@ -61,6 +61,5 @@ def _in_mounts(container: Document, volumes: Mapping[str, Document]) -> Iterator
         volume, path = volumes.get(mount["name"], {}), mount.get("subPath")
         for field, kind, naming in ("secret", SECRET, "secretName"), ("configMap", CONFIG_MAP, "name"):
             if (source := volume.get(field)) is not None:
-                keys = {item["path"]: item["key"] for item in source.get("items", ())}
-                key = keys.get(path) if keys else path or None
+                key = None if "items" in source else path or None
                 yield Reference(kind, source.get(naming, ""), key, source.get("optional", False), read_once=bool(path))

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from clawplane.kube.kinds import CONFIG_MAP
-from clawplane.kube.pods import mount, present, scratch
+from clawplane.kube.pods import mount, present
 from clawplane.operator.packs.model import Pack, PackFile
 from clawplane.operator.render.containers import SCRATCH_HOME, setup_step
 from clawplane.operator.render.entries import force_path_fault
@@ -66,16 +66,21 @@ def setup(instance: Instance) -> Feature:
             mount("data", STATE),
             config,
             mount("workspace-init", _SEEDS, read_only=True),
-            mount("init-tmp", "/tmp"),
+            mount("tmp", "/tmp"),
         ],
     )
-    volumes = [{"name": "config", "configMap": {"name": instance.config_map_name("config")}}, scratch("init-tmp")]
+    volumes = [{"name": "config", "configMap": {"name": instance.config_map_name("config")}}]
     return Feature(init_containers=[step], volumes=volumes, mounts=[config])
 
 
 def config_map(instance: Instance, features: Feature, config: ConfigFile, workspaces: Sequence[Workspace]) -> Document:
     planned = [_planned(instance, workspace) for workspace in workspaces]
-    data = config.files(workspaces=planned, npmSkills=npm_skills(instance), plugins=plugin_entries(instance))
+    data = config.files(
+        workspaces=planned,
+        npmSkills=npm_skills(instance),
+        plugins=plugin_entries(instance),
+        retiredConfig=features.retired_config,
+    )
     data |= features.files | scripts()
     return instance.child(CONFIG_MAP, instance.config_map_name("config"), data=data)
 

@@ -6,7 +6,7 @@ from clawplane.kube.pods import mount, scratch, variables
 from clawplane.operator.crd.images import Image, UvImage
 from clawplane.operator.render.ca_bundle import ca_bundle
 from clawplane.operator.render.containers import SCRATCH_HOME, environment, script, setup_step
-from clawplane.operator.render.entries import plugin_fault, skill_fault
+from clawplane.operator.render.entries import is_safe_entry
 from clawplane.operator.render.feature import HOME, NOTHING, SCRIPTS, STATE, Feature, combined
 from clawplane.operator.render.inputs import Instance
 from clawplane.schemas.base import Document
@@ -25,7 +25,7 @@ def skills_by_workspace(instance: Instance, source: str) -> dict[str, list[str]]
     spec = instance.spec
     listed = {"": spec.skills} | {each.name: each.skills for each in spec.workspace.additional_workspaces}
     return {
-        name: sorted({entry for entry in entries if entry.rpartition(":")[0] == source and not skill_fault(entry)})
+        name: sorted({entry for entry in entries if entry.rpartition(":")[0] == source and is_safe_entry(entry)})
         for name, entries in listed.items()
     }
 
@@ -37,20 +37,15 @@ def npm_skills(instance: Instance) -> list[str]:
 
 
 def plugin_entries(instance: Instance) -> list[str]:
-    return sorted({entry for entry in instance.spec.plugins if not plugin_fault(entry)})
+    return sorted({entry for entry in instance.spec.plugins if is_safe_entry(entry) and not entry.startswith("pack:")})
 
 
 def runtime_dependencies(instance: Instance) -> Feature:
     wanted = instance.spec.runtime_deps
     image = wanted.uv_image or UvImage()
     mounts = [mount("data", "/data"), script("uv.sh")]
-    steps = [
-        Feature(
-            init_containers=[
-                setup_step(instance, "init-uv", image, ["sh", f"{SCRIPTS}/uv.sh", "/data"], volumeMounts=mounts)
-            ]
-        )
-    ]
+    copy_uv = setup_step(instance, "init-uv", image, ["sh", f"{SCRIPTS}/uv.sh", "/data"], volumeMounts=mounts)
+    steps = [Feature(init_containers=[copy_uv])]
     if wanted.pnpm:
         steps += [_node_installer(instance, "pnpm", _SCRATCH_NPM), _ON_PATH]
     if wanted.python:
@@ -99,13 +94,14 @@ def _installer(
 ) -> Feature:
     """It gets the agent's variables, which is how a mirror or a registry's token reaches it."""
     authorities = ca_bundle(instance, trust)
+    chosen = [each for each in instance.spec.env if each["name"] != "PATH" or image is instance.spec.image]
     step = setup_step(
         instance,
         f"init-{name}",
         image,
         command,
         writable_root=True,
-        env=environment(own + authorities.environment, instance.spec.env),
+        env=environment(own + authorities.environment, chosen),
         envFrom=instance.spec.env_from,
         volumeMounts=[
             mount("data", STATE),

@@ -10,9 +10,9 @@ _PORT = 7681
 
 def terminal(instance: Instance) -> Feature:
     settings = instance.spec.web_terminal
-    if not settings.enabled:
-        return NOTHING
     secret = settings.credential and settings.credential.secret_ref.get("name")
+    if not settings.enabled or (settings.credential and not secret):  # never without the login that was asked for
+        return NOTHING
     login = [from_secret(f"TTYD_{key.upper()}", secret, key) for key in ("username", "password")] if secret else []
     # ttyd takes a login only as an argument. The kubelet fills it in, so no object holds it.
     options = ["-R" if settings.read_only else "-W", *(["-c", "$(TTYD_USERNAME):$(TTYD_PASSWORD)"] if login else [])]

@@ -8,7 +8,7 @@ from typing import Literal
 
 from clawplane.operator.crd.content import FilePolicy, Seeds
 from clawplane.operator.packs.model import Pack
-from clawplane.operator.render.entries import directory_fault, file_fault
+from clawplane.operator.render.entries import file_fault, is_safe_path
 from clawplane.operator.render.inputs import Instance, Sources
 from clawplane.operator.render.skills import skills_by_workspace
 
@@ -52,7 +52,7 @@ def workspaces(instance: Instance, sources: Sources) -> list[Workspace]:
 def _workspace(instance: Instance, sources: Sources, name: str, seeds: Seeds, policy: FilePolicy) -> Workspace:
     policies = {file.path: file.update_policy for file in seeds.managed_files}
     referenced, skipped = _referenced_files(seeds, sources)
-    inline = {path: text.encode() for path, text in seeds.initial_files.items() if not file_fault(path)}
+    inline = {path: text.encode() for path, text in seeds.initial_files.items() if is_safe_path(path)}
     lasting = instance.spec.storage.persistence.enabled
 
     def seed(path: str, content: bytes) -> Seed:
@@ -63,7 +63,7 @@ def _workspace(instance: Instance, sources: Sources, name: str, seeds: Seeds, po
     pack = sources.packs.get(name) if skills_by_workspace(instance, "pack")[name] else Pack()
     return Workspace(
         name,
-        directories=sorted({path for path in seeds.initial_directories if not directory_fault(path)}),
+        directories=sorted({path for path in seeds.initial_directories if is_safe_path(path)}),
         files=dict(sorted(files.items())),
         skills=skills_by_workspace(instance, "")[name],
         pack=pack

@@ -4,13 +4,14 @@ The agent's changes are applied under a field manager of their own, which holds 
 its earlier requests stay, and whoever manages the instance can still apply, and remove, everything else.
 """
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from clawplane.kube.fields import applied_by, fields_of, owned_part
 from clawplane.kube.pods import literal, present
-from clawplane.openclaw.values import items, section, shorten, with_defaults
+from clawplane.openclaw.values import items, nests_deeper, section, shorten, with_defaults
 from clawplane.operator.crd.instance import InstanceSpec
 from clawplane.operator.crd.kubernetes import without_nulls
 from clawplane.operator.crd.selfconfig import SelfConfigSpec
@@ -21,6 +22,9 @@ from clawplane.operator.selfconfig.guards import protected_change, steering_vari
 from clawplane.schemas.base import Document
 
 AGENT_MANAGER = "openclaw-selfconfig"
+
+_MAX_PATCH_BYTES, _MAX_PATCH_DEPTH = 64 * 1024, 32
+_MAX_PART_BYTES = 512 * 1024  # the owner must always have room for a change
 
 
 class RefusedError(Exception):
@@ -65,9 +69,7 @@ def check_allowed(request: SelfConfigSpec, spec: InstanceSpec) -> None:
         raise RefusedError(f"spec.selfConfigure.allowedActions does not list {', '.join(barred)}.", "Denied")
 
 
-def decide(
-    request: SelfConfigSpec, instance: Instance, own: Document, sources: Sources, *, public_packs: bool
-) -> Change:
+def decide(request: SelfConfigSpec, instance: Instance, own: Document, sources: Sources) -> Change:
     """`own` is `agents_part` of the instance. Raises `RefusedError`."""
     try:
         config = user_config(instance, sources)
@@ -75,26 +77,24 @@ def decide(
         raise RefusedError(f"The instance's config cannot be read: {error}") from None
     skipped: list[str] = []
     spec = present(
-        skills=_skills(request, instance.spec, items(own, "skills"), skipped, public_packs),
+        skills=_skills(request, instance.spec, items(own, "skills"), skipped),
         env=_variables(request, instance, {each["name"]: each for each in items(own, "env")}, config, sources, skipped),
         workspace=present(
             initialFiles=_files(request, instance, section(own, "workspace", "initialFiles"), sources, skipped)
         ),
         config=_config(request, instance, section(own, "config"), config),
     )
+    if _size(spec) > max(_MAX_PART_BYTES, _size(own)):
+        raise RefusedError(f"An agent's additions may take {_MAX_PART_BYTES >> 10} KiB in all. Remove some first.")
     return Change(spec, skipped)
 
 
-def _skills(
-    request: SelfConfigSpec, spec: InstanceSpec, own: list[str], skipped: list[str], public_packs: bool
-) -> list[str]:
+def _skills(request: SelfConfigSpec, spec: InstanceSpec, own: list[str], skipped: list[str]) -> list[str]:
     added = [entry for entry in request.add_skills if entry not in spec.skills]
     for entry in added:
         _refuse(f"The skill {shorten(entry)}", skill_fault(entry))
-        if entry.startswith("pack:") and not public_packs:
-            raise RefusedError(
-                "Only the instance's owner can add a pack, since the operator's token opens private ones."
-            )
+        if entry.startswith("pack:"):  # it brings config and files, and is fetched with the operator's token
+            raise RefusedError("Only the instance's owner can add a skill pack.")
     skipped += [f"skill {entry}" for entry in request.remove_skills if entry in spec.skills and entry not in own]
     return [entry for entry in dict.fromkeys(own + added) if entry not in request.remove_skills]
 
@@ -144,6 +144,8 @@ def _config(request: SelfConfigSpec, instance: Instance, own: Document, before: 
     settings, patch = instance.spec.config, request.config_patch or {}
     if "gateway" in patch:
         raise RefusedError("The config's gateway section is protected.")
+    if nests_deeper(patch, _MAX_PATCH_DEPTH) or _size(patch) > _MAX_PATCH_BYTES:
+        raise RefusedError(f"A patch may take {_MAX_PATCH_BYTES >> 10} KiB, and nest {_MAX_PATCH_DEPTH} levels deep.")
     news = _differing(without_nulls(patch), before)
     if path := protected_change(before, with_defaults(news, before), settings.force_paths):
         raise RefusedError(f"The config's {shorten(path)} is protected.")
@@ -160,6 +162,11 @@ def _differing(patch: Document, config: Any) -> Document:
         for name, value in patch.items()
         if (inner[name] or not isinstance(held.get(name), dict) if name in inner else value != held.get(name))
     }
+
+
+def _size(value: Document) -> int:
+    """As it is written into a ConfigMap."""
+    return len(json.dumps(value, indent=2, ensure_ascii=False).encode())
 
 
 def _without(entries: Mapping[str, Any], names: Collection[str]) -> Document:

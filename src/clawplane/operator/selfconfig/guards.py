@@ -1,10 +1,11 @@
 """What an agent may not change about itself, because it would widen its rights."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
-from clawplane.openclaw.values import dig, variables_in, walk
+from clawplane.openclaw.values import variables_in, walk
 from clawplane.schemas.base import Document
 from clawplane.schemas.problems import FieldPath
 
@@ -25,6 +26,7 @@ _PROTECTED_CONFIG = (
     "tools browser.executablePath browser.ssrfPolicy plugins.enabled plugins.allow plugins.deny plugins.load",
     "agents.**.tools agents.**.sandbox agents.**.elevatedDefault agents.**.cliBackends agents.**.allowAgents",
     "channels.**.tools channels.**.execApprovals skills.allowBundled skills.load **.$include",
+    "channels.**.allowFrom channels.**.groupAllowFrom channels.**.dmPolicy channels.**.groupPolicy",
 )
 _HARMLESS = (("tools", "web"), ("tools", "media"))
 
@@ -42,8 +44,15 @@ def variable_fault(name: str, value: str = "") -> str | None:
 def protected_change(before: Document, after: Document, forced: Sequence[str]) -> str | None:
     """The first protected setting that differs. Judging the result catches a patch that replaces one's parent."""
     old, new = _protected(before, forced), _protected(after, forced)
-    changed = sorted(path for path in old.keys() | new.keys() if old.get(path, ...) != new.get(path, ...))
-    return changed[0] if changed else None
+    changed = {path for path in old.keys() | new.keys() if old.get(path, ...) != new.get(path, ...)}
+    now = dict(walk(after))
+    flattened = {path for path, value in walk(before) if isinstance(value, dict) and _is_flattened(path, now)}
+    return min((".".join(map(str, path)) for path in changed | flattened), default=None)
+
+
+def _is_flattened(path: FieldPath, now: Mapping[FieldPath, Any]) -> bool:
+    """A plain value in place of a section would wipe all that the owner wrote there. A list is replaced as a whole."""
+    return all(isinstance(step, str) for step in path) and not isinstance(now.get(path), dict)
 
 
 def steering_variables(config: Document, forced: Sequence[str]) -> set[str]:
@@ -51,15 +60,18 @@ def steering_variables(config: Document, forced: Sequence[str]) -> set[str]:
     return variables_in(list(_protected(config, forced).values()))
 
 
-def _protected(config: Document, forced: Sequence[str]) -> dict[str, Any]:
+def _protected(config: Document, forced: Sequence[str]) -> dict[FieldPath, Any]:
     patterns = [*(path for line in _PROTECTED_CONFIG for path in line.split()), *forced]
-    guarded = re.compile("|".join(map(_as_regex, patterns)))
-    return {
-        ".".join(map(str, path)): value
-        for path, value in walk(config)
-        if not (isinstance(value, dict | list) and value) and value != {}
+    guarded, values = re.compile("|".join(map(_as_regex, patterns))), dict(walk(config))
+    paths = [
+        path
+        for path, value in values.items()
+        if not isinstance(value, dict)
         if (guarded.match(_joined(path)) and path[:2] not in _HARMLESS) or _sets_protected_variable(path)
-    } | {path: dig(config, *path.split(".")) for path in forced}
+    ]
+    # A list that holds one is protected whole, or a new order would hand the setting to another entry.
+    wholes = {tuple(takewhile(lambda step: isinstance(step, str), path)) for path in paths}
+    return {path: values[path] for path in wholes}
 
 
 def _sets_protected_variable(path: FieldPath) -> bool:

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
@@ -31,6 +32,7 @@ from clawplane.schemas.base import Document
 log = structlog.get_logger()
 
 _KEPT_SECONDS = 3600
+_PATIENCE = timedelta(minutes=2)
 _AT_ONCE = 20  # then other instances have their turn
 
 
@@ -40,6 +42,7 @@ class _Request:
     uid: str
     instance: str
     completed: float | None
+    deleting: bool
 
     @classmethod
     def of(cls, document: Document) -> "_Request":
@@ -50,20 +53,21 @@ class _Request:
             metadata["uid"],
             text(document, "spec", "instanceRef"),
             datetime.fromisoformat(moment).timestamp() if done else None,
+            "deletionTimestamp" in metadata,
         )
 
 
 class Requests:
-    def __init__(self, cluster: Cluster, namespaces: Sequence[str], *, public_packs: bool) -> None:
+    def __init__(self, cluster: Cluster, namespaces: Sequence[str]) -> None:
         self.queue: WorkQueue[Key] = WorkQueue()
         self.cache = Cache(cluster.api, Watched(SELF_CONFIG, _Request.of, self._changed), namespaces)
-        self._cluster, self._api, self._public_packs = cluster, cluster.api, public_packs
+        self._cluster, self._api = cluster, cluster.api
         self._of_instance: Index[Key, Key] = Index()
 
     async def reconcile(self, instance: Key) -> Again | None:
         held = sorted((request, key) for key in self._of_instance[instance] if (request := self.cache.get(key)))
         expiry = time.time() - _KEPT_SECONDS
-        due = [(request, key) for request, key in held if (request.completed or 0) <= expiry]
+        due = [(request, key) for request, key in held if (request.completed or 0) <= expiry and not request.deleting]
         try:
             for request, key in due[:_AT_ONCE]:  # each write brings the instance round again
                 await (self._api.delete(SELF_CONFIG, key, uid=request.uid) if request.completed else self._handle(key))
@@ -88,7 +92,8 @@ class Requests:
         except RefusedError as refusal:
             phase, message = refusal.phase, str(refusal)
         except ApiError as error:
-            if error.is_transient:
+            age = datetime.now(UTC) - datetime.fromisoformat(request["metadata"]["creationTimestamp"])
+            if error.is_transient or (error.status == 500 and age < _PATIENCE):  # a 500 may be either
                 raise
             phase, message = "Failed", f"The API server refused the change: {str(error)[:500]}."
         except Exception as error:  # one request must not end the process
@@ -113,15 +118,14 @@ class Requests:
         )
         check_allowed(asked, spec)
         instance = Instance(*target, with_defaults_of(self._cluster, spec), stored["metadata"]["uid"])
-        change = decide(
-            asked, instance, agents_part(stored), await self._sources(instance), public_packs=self._public_packs
-        )
+        change = decide(asked, instance, agents_part(stored), await self._sources(instance))
         metadata = target._asdict() | {"resourceVersion": stored["metadata"]["resourceVersion"]}
         await self._api.apply(INSTANCE, INSTANCE.document(metadata, **present(spec=change.spec)), manager=AGENT_MANAGER)
 
         owners = [owner for owner in items(request, "metadata", "ownerReferences") if owner["uid"] != instance.uid]
         owners.append({"apiVersion": INSTANCE.api_version, "kind": INSTANCE.name, "name": name, "uid": instance.uid})
-        await self._api.patch(SELF_CONFIG, key, {"metadata": {"ownerReferences": owners}}, manager=MANAGER)
+        with suppress(ApiError):  # the change is made, and the request expires anyway
+            await self._api.patch(SELF_CONFIG, key, {"metadata": {"ownerReferences": owners}}, manager=MANAGER)
         events = [Event("Normal", "SelfConfigApplied", f"Applied the request {key.name}.")]
         if change.skipped:
             message = f"Not removed, since the instance's owner set it: {', '.join(change.skipped)}."

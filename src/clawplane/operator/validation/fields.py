@@ -7,6 +7,10 @@ from clawplane.operator.crd.base import OpenSection, Section
 from clawplane.schemas.problems import FieldPath, Problem
 
 
+class Quibble(Problem):
+    """It breaks a documented rule, and works as written. So it holds up no change."""
+
+
 def at(dotted: str, message: str, *steps: str | int) -> Problem:
     return Problem(("spec", *dotted.split("."), *steps), message)
 

@@ -9,11 +9,10 @@ from clawplane.operator.crd.instance import InstanceSpec
 from clawplane.operator.render.feature import GATEWAY_PORT
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.validation.fields import at, unknown_fields
+from clawplane.schemas.base import Document
 from clawplane.schemas.problems import Problem
 
-BIND_CONFLICT = at(
-    "config.raw.gateway.bind", "is loopback, which nothing can reach with gateway.enabled off; remove it"
-)
+BIND_CONFLICT = "is loopback, which nothing can reach with gateway.enabled off; remove it"
 
 _PROVIDER_VARIABLE = re.compile(r".*_API_KEY|AWS_ACCESS_KEY_ID|GOOGLE_APPLICATION_CREDENTIALS|OLLAMA_HOST")
 _CONFIG_KEY = re.compile(
@@ -36,6 +35,8 @@ def _isolation(spec: InstanceSpec) -> Iterator[Problem]:
     ingress = spec.networking.ingress
     if not pod.run_as_non_root:
         yield at("security.podSecurityContext.runAsNonRoot", "is off, so the agent may run as root")
+    if own.run_as_non_root is False:
+        yield at("security.containerSecurityContext.runAsNonRoot", "is off, so the agent may run as root")
     if own.allow_privilege_escalation:
         yield at("security.containerSecurityContext.allowPrivilegeEscalation", "lets the agent gain rights")
     if not own.read_only_root_filesystem:
@@ -73,17 +74,20 @@ def _config(spec: InstanceSpec) -> Iterator[Problem]:
         yield at("envFrom", "is empty, and no model provider's key is in sight; name a Secret that holds one")
     if raw and spec.config.config_map_ref:
         yield at("config.raw", "is ignored beside configMapRef; use overlay to add to that config")
-        return
-    for key in filterfalse(_CONFIG_KEY.fullmatch, raw):
-        yield at(
-            "config.raw", "is no key of OpenClaw 2026.9, which refuses to start with one that it does not know", key
-        )
-    if isinstance(token := dig(raw, "gateway", "auth", "token"), str) and token and not has_reference(token):
-        yield at("config.raw.gateway.auth.token", "is in clear here and in a ConfigMap; use gateway.existingSecret")
-    if dig(raw, "gateway", "port") not in (None, GATEWAY_PORT):
-        yield at("config.raw.gateway.port", f"is not {GATEWAY_PORT}, where the probes and the Service look; remove it")
-    if not spec.gateway.enabled and dig(raw, "gateway", "bind") in ("loopback", "127.0.0.1"):
-        yield BIND_CONFLICT
+    else:
+        yield from config_warnings(spec, raw, "config.raw")
+    yield from config_warnings(spec, spec.config.overlay or {}, "config.overlay")
+
+
+def config_warnings(spec: InstanceSpec, config: Document, field: str) -> Iterator[Problem]:
+    for key in filterfalse(_CONFIG_KEY.fullmatch, config):
+        yield at(field, "is no key of OpenClaw 2026.9, which does not start with one that it does not know", key)
+    if isinstance(token := dig(config, "gateway", "auth", "token"), str) and token and not has_reference(token):
+        yield at(f"{field}.gateway.auth.token", "is in clear here and in a ConfigMap; use gateway.existingSecret")
+    if dig(config, "gateway", "port") not in (None, GATEWAY_PORT):
+        yield at(f"{field}.gateway.port", f"is not {GATEWAY_PORT}, where the probes and the Service look; remove it")
+    if not spec.gateway.enabled and dig(config, "gateway", "bind") in ("loopback", "127.0.0.1"):
+        yield at(f"{field}.gateway.bind", BIND_CONFLICT)
 
 
 def _reach(spec: InstanceSpec) -> Iterator[Problem]:

@@ -1,0 +1,180 @@
+"""Watch caches and the Lease, on the real API server, through a connection that the tests can cut."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+
+import pytest
+from ruamel.yaml import YAML
+
+from clawplane.kube.api import Api, ApiError, connect
+from clawplane.kube.cache import Cache, Watched
+from clawplane.kube.kinds import CONFIG_MAP, LEASE, Key, Kind
+from clawplane.kube.lease import Lease, LeaseLostError, Timing
+from clawplane.operator.definitions import DEFINITION
+from tests.support.kubernetes import accepting_anything, kubectl
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.cluster
+
+QUICK = Timing(duration=2, renew_within=1.5, retry=0.1)
+
+
+class Line:
+    """Relays to the API server. While it is down, it drops every connection, as a restarting server does."""
+
+    def __init__(self, target):
+        self.target, self.is_up, self.refused, self._writers = target, True, 0, []
+
+    def cut(self):
+        self.is_up = False
+        for writer in self._writers:
+            writer.transport.abort()
+
+    async def relay(self, reader, writer):
+        if not self.is_up:
+            self.refused += 1
+            return writer.transport.abort()
+        far_reader, far_writer = await asyncio.open_connection(self.target.hostname, self.target.port)
+        self._writers += writer, far_writer
+        await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
+
+    async def _pump(self, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+        writer.close()
+
+
+@pytest.fixture
+async def line(kubeconfig, tmp_path):
+    config = YAML(typ="safe").load(kubectl("config", "view", "--minify", "--flatten").stdout)
+    cluster = config["clusters"][0]["cluster"]
+    line = Line(urlsplit(cluster["server"]))
+    server = await asyncio.start_server(line.relay, "127.0.0.1")
+    cluster |= {
+        "server": f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}",
+        "tls-server-name": line.target.hostname,
+    }
+    YAML().dump(config, tmp_path / "kubeconfig")
+    async with connect(tmp_path / "kubeconfig") as line.api:
+        yield line
+    line.cut()
+    server.close()
+
+
+@asynccontextmanager
+async def running(coroutine):
+    task = asyncio.create_task(coroutine)
+    yield task
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled() or isinstance(task.exception(), LeaseLostError)
+
+
+@asynccontextmanager
+async def watching(api, space, kind=CONFIG_MAP, **options):
+    changes = []
+    watched = Watched(
+        kind,
+        lambda document: document.get("data", {}),
+        lambda key, *states: changes.append((key.name, *states)),
+        **options,
+    )
+    cache = Cache(api, watched, [space.name])
+    async with running(cache.run()):
+        await cache.filled()
+        yield cache, changes
+
+
+async def test_a_cache_catches_up_after_an_outage(line, space):
+    await space.config_map("goes", {"v": "1"})
+    async with watching(line.api, space) as (cache, changes):
+        line.cut()
+        await space.delete(CONFIG_MAP, "goes")
+        await space.config_map("comes", {"v": "2"})
+        await eventually(lambda: line.refused)
+        line.is_up = True
+
+        await eventually(lambda: ("comes", None, {"v": "2"}) in changes)
+        assert ("goes", {"v": "1"}, None) in changes
+        assert cache.get(space.key("goes")) is None
+
+
+async def test_a_cache_lists_again_when_its_version_has_expired(api, space, monkeypatch):
+    watch, statuses = Api.watch, []
+
+    async def from_long_ago_at_first(api, path, query, *, since, **options):
+        if not statuses:
+            await space.delete(CONFIG_MAP, "goes")
+            await space.config_map("stays", {"v": "2"})
+        try:
+            async for change in watch(api, path, query, since=since if statuses else "1", **options):
+                yield change
+        except ApiError as error:
+            statuses.append(error.status)
+            raise
+
+    monkeypatch.setattr(Api, "watch", from_long_ago_at_first)
+    monkeypatch.setattr("clawplane.kube.api._PAGE_SIZE", 1)
+    for name in "goes", "stays", "same":
+        await space.config_map(name, {"v": "1"})
+    async with watching(api, space) as (_, changes):
+        await eventually(lambda: ("goes", {"v": "1"}, None) in changes)
+
+    assert statuses == [410]
+    assert ("stays", {"v": "1"}, {"v": "2"}) in changes
+    assert [change for change in changes if change[0] == "same"] == [("same", None, {"v": "1"})]
+
+
+async def test_a_late_reply_does_not_bring_a_deleted_object_back(api, space):
+    async with watching(api, space) as (cache, changes):
+        reply = await space.put(CONFIG_MAP, data={"v": "1"})
+        await space.delete(CONFIG_MAP)
+        await eventually(lambda: ("a", {"v": "1"}, None) in changes)
+        cache.note(reply)
+        assert cache.get(space.key("a")) is None
+
+
+async def test_an_optional_kind_may_be_installed_later(api, space):
+    kind, appeared = Kind(f"{space.name}.example.test/v1", "Widget", "widgets", optional=True), asyncio.Event()
+    async with watching(api, space, kind, appeared=appeared.set) as (cache, _):
+        assert not cache.is_served(space.name)
+        made = await api.create(DEFINITION, accepting_anything(kind), manager="test")
+        await eventually(appeared.is_set)
+        assert cache.is_served(space.name)
+    await api.delete(DEFINITION, Key.of(made), uid=made["metadata"]["uid"])
+
+
+async def lead(api, space, identity, leaders):
+    async with Lease(api, space.key("lease"), identity, QUICK).held():
+        leaders.append(identity)
+        try:
+            await asyncio.Future()
+        finally:
+            leaders.append(f"not {identity}")
+
+
+async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(api, line, space):
+    leaders = []
+    async with running(lead(line.api, space, "first", leaders)) as first:
+        await eventually(lambda: leaders)
+        async with running(lead(api, space, "second", leaders)):
+            line.cut()
+            await eventually(lambda: "second" in leaders)
+
+            assert leaders == ["first", "not first", "second"]
+            assert isinstance(first.exception(), LeaseLostError)
+
+
+async def test_a_leader_keeps_the_lease_while_it_runs_and_gives_it_up_when_it_stops(api, space):
+    leaders, renewals = [], set()
+    async with running(lead(api, space, "first", leaders)):
+        await eventually(lambda: leaders)
+        async with running(lead(api, space, "second", leaders)):
+            outlasts = QUICK.duration / QUICK.retry + 5
+            await space.until(
+                LEASE, lambda lease: renewals.add(lease["spec"]["renewTime"]) or len(renewals) > outlasts, "lease"
+            )
+    assert leaders == ["first", "not first"]
+    assert (await space.get(LEASE, "lease"))["spec"]["holderIdentity"] == ""
