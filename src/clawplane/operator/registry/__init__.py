@@ -1,0 +1,1 @@
+"""Finds the newest version of an image: its registry's tags, and their order."""
