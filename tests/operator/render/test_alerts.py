@@ -60,4 +60,5 @@ def test_alerts_name_only_metrics_that_the_operator_exports():
 
     named = {name for rule in rules().values() for name in re.findall(r"openclaw_\w+", rule["expr"])}
 
-    assert named - exported == {"openclaw_autoupdate_rollbacks_total"}
+    assert "openclaw_autoupdate_rollbacks_total" in named
+    assert named <= exported

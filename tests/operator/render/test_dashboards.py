@@ -24,6 +24,8 @@ def test_every_metric_of_the_operator_that_is_charted_is_exported(dashboard):
     metrics.reconciled("team", "web", "success", 1)
     metrics.observed("team", "web", phase="Running", ready=True, version="1", image="a:1")
     metrics.creation_failed("team", "web", "Service")
+    metrics.update_checked("team", "web", "success")
+    metrics.backed_up("team", "web", 1_700_000_000)
     metrics.requested("GET", 200)
     metrics.track_queue("openclawinstance", lambda: 0)
     exported = {sample.name for family in metrics.registry.collect() for sample in family.samples}

@@ -54,11 +54,43 @@ def test_an_observation_replaces_the_one_before(metrics):
     assert info.labels == {**HELPER, "version": "2", "image": "a:2"}
 
 
+def test_updates_are_counted_and_every_counter_starts_at_zero(metrics):
+    def counts():
+        checks = {each.labels["result"]: each.value for each in samples(metrics, "openclaw_autoupdate_checks_total")}
+        applied = value(metrics, "openclaw_autoupdate_applied_total", **HELPER)
+        return checks, applied, value(metrics, "openclaw_autoupdate_rollbacks_total", **HELPER)
+
+    metrics.update_checked("team", "helper", "success")
+    assert counts() == ({"success": 1, "error": 0}, 0, 0)
+
+    metrics.update_checked("team", "helper", "error")
+    metrics.update_applied("team", "helper")
+    metrics.update_applied("team", "helper")
+    metrics.update_rolled_back("team", "helper")
+    assert counts() == ({"success": 1, "error": 1}, 2, 1)
+
+
+def test_a_process_that_resumes_an_update_counts_rollbacks_from_zero_without_a_check(metrics):
+    observe(metrics, phase="Updating")
+    assert value(metrics, "openclaw_autoupdate_rollbacks_total", **HELPER) == 0
+
+
+def test_only_an_instance_with_a_backup_reports_its_time(metrics):
+    observe(metrics, name="other")
+    metrics.backed_up("team", "helper", 1_700_000_000)
+    metrics.backed_up("team", "helper", 1_700_086_400)
+
+    (last,) = samples(metrics, "openclaw_backup_last_success_timestamp_seconds")
+    assert (last.labels, last.value) == (HELPER, 1_700_086_400)
+
+
 def test_forgetting_an_instance_drops_all_its_series_and_no_others(metrics):
     for namespace in ("team", "other"):
         observe(metrics, namespace=namespace)
         metrics.reconciled(namespace, "helper", "error", 1)
         metrics.creation_failed(namespace, "helper", "Service")
+        metrics.update_checked(namespace, "helper", "error")
+        metrics.backed_up(namespace, "helper", 1_700_000_000)
     assert value(metrics, "openclaw_managed_instances") == 2
 
     metrics.forget("other", "helper")

@@ -38,7 +38,8 @@ def operator_dashboard() -> _Json:
         _graph("Memory", "bytes", {"{{instance}}": f"process_resident_memory_bytes{{{job}}}"}),
     ]
     jobs = _variable("job", "openclaw_managed_instances") | {"includeAll": True, "multi": True}
-    return _dashboard("openclaw-operator-overview", "OpenClaw operator", [jobs], [fleet, instances, passes, process])
+    rows = [fleet, instances, _upkeep_graphs(job), passes, process]
+    return _dashboard("openclaw-operator-overview", "OpenClaw operator", [jobs], rows)
 
 
 def instance_dashboard() -> _Json:
@@ -69,8 +70,24 @@ def instance_dashboard() -> _Json:
         _variable("namespace", "openclaw_instance_info"),
         _variable("instance", 'openclaw_instance_info{namespace="$namespace"}'),
     ]
-    rows = [health, compute, use, _pass_graphs(_INSTANCE)]
+    rows = [health, compute, use, _upkeep_graphs(_INSTANCE), _pass_graphs(_INSTANCE)]
     return _dashboard("openclaw-instance-detail", "OpenClaw instance", variables, rows)
+
+
+def _upkeep_graphs(labels: str) -> list[_Json]:
+    def hourly(counter: str, more: str = "") -> str:
+        return f"round(sum(increase(openclaw_autoupdate_{counter}_total{{{labels}{more}}}[1h])))"
+
+    updates = {
+        "applied": hourly("applied"),
+        "rolled back": hourly("rollbacks"),
+        "failed checks": hourly("checks", ',result="error"'),
+    }
+    backups = f"max by (namespace, instance) (openclaw_backup_last_success_timestamp_seconds{{{labels}}})"
+    return [
+        _graph("Updates in an hour", "short", updates),
+        _graph("Age of the last backup", "s", {"{{namespace}}/{{instance}}": f"topk(10, time() - {backups})"}),
+    ]
 
 
 def _pass_graphs(labels: str) -> list[_Json]:

@@ -5,22 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-PHASES = (
-    "Pending",
-    "Provisioning",
-    "Running",
-    "Degraded",
-    "Failed",
-    "Terminating",
-    "BackingUp",
-    "Restoring",
-    "Updating",
-    "Suspended",
-)
+from clawplane.operator.crd.status import Phase
+
 RESULTS = ("success", "error", "conflict")
 
 # Few, as each is a series for every instance. They must pass 30 s, or OpenClawSlowReconciliation could never fire.
@@ -46,6 +37,10 @@ class _Instance:
     seconds: float = 0.0
     creation_failures: Counter[str] = field(default_factory=Counter)
     observation: _Observation | None = None
+    update_checks: Counter[str] | None = None
+    updates: int = 0
+    rollbacks: int = 0
+    last_backup: float | None = None
 
 
 _Instances = dict[tuple[str, str], _Instance]
@@ -79,6 +74,22 @@ class Metrics:
     def creation_failed(self, namespace: str, name: str, resource: str) -> None:
         self._instance(namespace, name).creation_failures[resource] += 1
 
+    def update_checked(self, namespace: str, name: str, result: str) -> None:
+        """Count one look at the registry, whose `result` is success or error."""
+        instance = self._instance(namespace, name)
+        instance.update_checks = instance.update_checks or Counter(success=0, error=0)
+        instance.update_checks[result] += 1
+
+    def update_applied(self, namespace: str, name: str) -> None:
+        self._instance(namespace, name).updates += 1
+
+    def update_rolled_back(self, namespace: str, name: str) -> None:
+        self._instance(namespace, name).rollbacks += 1
+
+    def backed_up(self, namespace: str, name: str, moment: float) -> None:
+        """Report when the last good backup finished, in seconds since 1970."""
+        self._instance(namespace, name).last_backup = moment
+
     def forget(self, namespace: str, name: str) -> None:
         """Drop every series of an instance. Any later call about it brings it back."""
         self._instances.pop((namespace, name), None)
@@ -98,6 +109,7 @@ class Metrics:
         instances = self._instances.copy()
         yield from _pass_families(instances)
         yield from _state_families(instances)
+        yield from _update_families(instances)
         yield GaugeMetricFamily("openclaw_managed_instances", "Instances that this process manages.", len(instances))
 
         depths = GaugeMetricFamily("workqueue_depth", "Keys waiting for a worker.", labels=("name", "controller"))
@@ -141,10 +153,28 @@ def _state_families(instances: _Instances) -> Iterator[Metric]:
     phases = GaugeMetricFamily("openclaw_instance_phase", "1 for the present phase.", labels=(*_IDENTITY, "phase"))
     ready = GaugeMetricFamily("openclaw_instance_ready", "1 while the agent serves.", labels=_IDENTITY)
     info = GaugeMetricFamily("openclaw_instance_info", "Always 1, for joins.", labels=(*_IDENTITY, "version", "image"))
+    backups = GaugeMetricFamily(
+        "openclaw_backup_last_success_timestamp_seconds", "When the last good backup finished.", labels=_IDENTITY
+    )
     for key, instance in instances.items():
+        if instance.last_backup is not None:
+            backups.add_metric(key, instance.last_backup)
         if seen := instance.observation:
-            for phase in PHASES:
+            for phase in get_args(Phase):
                 phases.add_metric((*key, phase), phase == seen.phase)
             ready.add_metric(key, seen.ready)
             info.add_metric((*key, seen.version, seen.image), 1)
-    yield from (phases, ready, info)
+    yield from (phases, ready, info, backups)
+
+
+def _update_families(instances: _Instances) -> Iterator[Metric]:
+    checks = CounterMetricFamily("openclaw_autoupdate_checks", "Looks at the registry.", labels=(*_IDENTITY, "result"))
+    applied = CounterMetricFamily("openclaw_autoupdate_applied", "Updates applied.", labels=_IDENTITY)
+    rollbacks = CounterMetricFamily("openclaw_autoupdate_rollbacks", "Updates undone.", labels=_IDENTITY)
+    for key, instance in instances.items():
+        for result, count in dict(instance.update_checks or {}).items():
+            checks.add_metric((*key, result), count)
+        # At zero even before a check: a new process may resume an update, and its rollback must raise the alert.
+        applied.add_metric(key, instance.updates)
+        rollbacks.add_metric(key, instance.rollbacks)
+    yield from (checks, applied, rollbacks)
