@@ -28,6 +28,21 @@ logLevel: info
 #         secretKeyRef: {name: github, key: token}
 env: []
 
+backup:
+  # The image of the backup and restore Jobs. Empty means the operator's default.
+  image: ""
+  # Lets a namespace restore another tenant's backups. Each entry is NAMESPACE=TENANT, and either side may be *.
+  #   allowRestoreFrom: ["staging=production", "support=*"]
+  allowRestoreFrom: []
+
+autoUpdate:
+  # How many instances may be updating at once. Empty means 3.
+  maxConcurrent: ""
+  # A version that has failed on this many instances is halted for the fleet. Empty means 3.
+  haltAfterFailures: ""
+  # Registries to ask for versions without TLS, such as registry.internal:5000
+  plainHttpRegistries: []
+
 crds:
   install: true
   # Leave the CRDs behind on uninstall. Deleting them deletes every instance.

@@ -84,6 +84,8 @@ EVERYTHING = {
         "serviceMonitor": {"enabled": True, "interval": "1m", "scrapeTimeout": "20s", "labels": {"release": "g"}},
     },
     "otlp": {"enabled": True, "endpoint": "collector:4317", "insecure": False},
+    "backup": {"image": "registry.test/backup:1", "allowRestoreFrom": ["*=shared", "support=*"]},
+    "autoUpdate": {"maxConcurrent": 10, "haltAfterFailures": 2, "plainHttpRegistries": ["a.test:5000", "b.test"]},
 }
 NOTHING = {
     "serviceAccount": {"create": False},
@@ -164,6 +166,11 @@ def test_each_value_has_its_effect():
         "--metrics-bind-address=[::]:9090",
         "--otlp-endpoint=collector:4317",
         "--otlp-insecure=false",
+        "--backup-image=registry.test/backup:1",
+        "--allow-restore-from=*=shared,support=*",
+        "--halt-updates-after=2",
+        "--max-concurrent-updates=10",
+        "--plain-http-registries=a.test:5000,b.test",
         "--zap-log-level=1",
     ]
 
@@ -183,6 +190,11 @@ def test_each_value_has_its_effect():
     assert (
         endpoint.items() >= {"interval": "1m", "scrapeTimeout": "20s", "scheme": "https", "honorLabels": True}.items()
     )
+
+
+def test_a_limit_of_zero_is_passed_on_and_one_of_null_is_not():
+    arguments = manager(render({"autoUpdate": {"maxConcurrent": 0, "haltAfterFailures": None}}))["args"]
+    assert [each for each in arguments if "updates" in each] == ["--max-concurrent-updates=0"]
 
 
 def test_everything_but_the_deployment_can_be_switched_off():
@@ -209,6 +221,12 @@ def test_plain_metrics_need_no_token_and_no_right_to_review_one():
         ({"metrics": {"bindAddress": 8443}}, "metrics.bindAddress must end in a port"),
         ({"watchNamespaces": "team-a"}, "watchNamespaces must be a list"),
         ({"env": {"GITHUB_API_URL": "https://github.test"}}, "env must be a list"),
+        ({"backup": {"image": {"repository": "backup"}}}, "backup.image must be one string"),
+        ({"backup": {"allowRestoreFrom": "a=b"}}, "backup.allowRestoreFrom must be a list"),
+        ({"backup": {"allowRestoreFrom": ["a=b", "production"]}}, "holds production. Write each entry as NAMESPACE="),
+        ({"autoUpdate": {"maxConcurrent": -1}}, "autoUpdate.maxConcurrent must be a whole number"),
+        ({"autoUpdate": {"haltAfterFailures": "never"}}, "autoUpdate.haltAfterFailures must be a whole number"),
+        ({"autoUpdate": {"plainHttpRegistries": "a.test"}}, "autoUpdate.plainHttpRegistries must be a list"),
     ],
 )
 def test_a_bad_value_is_refused_with_a_remedy(values, remedy):
@@ -219,7 +237,7 @@ def test_an_upgrade_that_reuses_the_values_of_the_go_operator_gets_the_policy(tm
     # `helm upgrade --reuse-values` replaces the chart's defaults with the old release's.
     chart = shutil.copytree(CHART, tmp_path / "chart")
     (defaults,) = documents((CHART / "values.yaml").read_text())
-    del defaults["admissionPolicy"], defaults["env"]
+    del defaults["admissionPolicy"], defaults["env"], defaults["backup"], defaults["autoUpdate"]
     (chart / "values.yaml").write_text(json.dumps(defaults))
 
     assert render(chart=chart) == render()
@@ -262,6 +280,18 @@ def test_the_operator_holds_no_wildcard_and_cannot_raise_its_own_rights():
     assert {right.split()[0] for right in everywhere} == {"get", "list", "watch", "create", "update", "patch", "delete"}
     assert not [right for right in everywhere if "*" in right or "clusterrole" in right]
     assert not everywhere & {"delete secrets", "delete openclawinstances", "create pods/exec"}
+
+
+@pytest.mark.parametrize(
+    ("resource", "verbs"),
+    [
+        ("jobs", {"get", "list", "watch", "create", "delete"}),
+        ("cronjobs", {"get", "list", "watch", "create", "patch", "delete"}),
+        ("deployments", {"get", "delete"}),
+    ],
+)
+def test_backups_and_takeover_get_the_rights_that_they_need_and_no_more(resource, verbs):
+    assert {right.split()[0] for right in rights(render())[None] if right.endswith(f" {resource}")} == verbs
 
 
 def test_watching_some_namespaces_confines_the_operator_to_them():

@@ -35,6 +35,44 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{ $namespaces | compact | uniq | join "," }}
 {{- end }}
 
+{{/* The flags for backups and updates, as a YAML list. Values reused from an older release lack both sections. */}}
+{{- define "operator.upkeepFlags" -}}
+{{- $backup := .Values.backup | default dict }}
+{{- $updates := .Values.autoUpdate | default dict }}
+{{- with $backup.image }}
+{{- if not (kindIs "string" .) }}
+{{- fail "backup.image must be one string, as in registry.internal/backup:1." }}
+{{- end }}
+- {{ print "--backup-image=" . | quote }}
+{{- end }}
+{{- with $backup.allowRestoreFrom }}
+{{- if not (kindIs "slice" .) }}
+{{- fail "backup.allowRestoreFrom must be a list, as in --set 'backup.allowRestoreFrom={staging=production}'." }}
+{{- end }}
+{{- range . }}
+{{- if not (regexMatch "^[^=, ]+=[^=, ]+$" (toString .)) }}
+{{- fail (printf "backup.allowRestoreFrom holds %v. Write each entry as NAMESPACE=TENANT; either side may be *." .) }}
+{{- end }}
+{{- end }}
+- {{ join "," . | print "--allow-restore-from=" | quote }}
+{{- end }}
+{{- range $name, $flag := dict "maxConcurrent" "--max-concurrent-updates" "haltAfterFailures" "--halt-updates-after" }}
+{{- /* `with` would take 0 for unset. */}}
+{{- $count := list (get $updates $name) | join "" }}
+{{- if regexMatch "^[0-9]+$" $count }}
+- {{ print $flag "=" $count | quote }}
+{{- else if $count }}
+{{- fail (printf "autoUpdate.%s must be a whole number, such as 3." $name) }}
+{{- end }}
+{{- end }}
+{{- with $updates.plainHttpRegistries }}
+{{- if not (kindIs "slice" .) }}
+{{- fail "autoUpdate.plainHttpRegistries must be a list, as in --set 'autoUpdate.plainHttpRegistries={registry.internal:5000}'." }}
+{{- end }}
+- {{ join "," . | print "--plain-http-registries=" | quote }}
+{{- end }}
+{{- end }}
+
 {{/* The port on which metrics are served, or nothing if they are not. */}}
 {{- define "operator.metricsPort" -}}
 {{- $address := toString .Values.metrics.bindAddress -}}

@@ -22,10 +22,18 @@ which is why it may create self-configuration requests, and update and patch Sec
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, delete]
+{{- /* Early releases of the Go operator ran an agent as a Deployment, which has to make way. */}}
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, delete]
 {{- range $group, $resources := dict
   "" (list "configmaps" "persistentvolumeclaims" "serviceaccounts" "services")
   "apps" (list "statefulsets")
   "autoscaling" (list "horizontalpodautoscalers")
+  "batch" (list "cronjobs")
   "gateway.networking.k8s.io" (list "httproutes")
   "monitoring.coreos.com" (list "prometheusrules" "servicemonitors")
   "networking.k8s.io" (list "ingresses" "networkpolicies")

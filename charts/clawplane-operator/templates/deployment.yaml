@@ -55,6 +55,9 @@ spec:
             - {{ required "otlp.enabled needs otlp.endpoint, as in collector.monitoring.svc:4317." .Values.otlp.endpoint | print "--otlp-endpoint=" | quote }}
             - --otlp-insecure={{ not (empty .Values.otlp.insecure) }}
             {{- end }}
+            {{- range include "operator.upkeepFlags" . | fromYamlArray }}
+            - {{ quote . }}
+            {{- end }}
             - {{ print "--zap-log-level=" .Values.logLevel | quote }}
           env:
             - name: POD_NAMESPACE
