@@ -1,14 +1,46 @@
 """Runs the benchmarks named on the command line, or all of them. Exits with 1 if a target is missed."""
 
+import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
+from benchmarks.comparison import Comparison
+from benchmarks.operator import scale
 from tests.support.network import fence
 
+PARTS = ("operator", "reads", "deploy")
 
-def main() -> int:
+
+def main(named: Sequence[str]) -> int:
+    if unknown := set(named) - set(PARTS):
+        sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(PARTS)}.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that whatever was started is stopped
+    met = True
+    with closing(_comparisons(named)) as comparisons:
+        for comparison in comparisons:
+            print(comparison, flush=True)
+            met &= comparison.met
+    return 0 if met else 1
+
+
+def _comparisons(named: Sequence[str]) -> Iterator[Comparison]:
+    # This part goes before the fence, since the cluster may have tools to fetch. It has a network of its own.
+    if "operator" in (named or PARTS):
+        if not (obstacle := scale.obstacle()):
+            yield from scale.run()
+        elif named:
+            sys.exit(obstacle)
+        else:
+            print(f"Skipped. {obstacle}", flush=True)
+    if others := [name for name in named or PARTS if name != "operator"]:
+        yield from _fenced(others)
+
+
+def _fenced(names: Sequence[str]) -> Iterator[Comparison]:
     # In a process of its own: only one with no threads can be fenced.
     subprocess.run([sys.executable, "-m", "clawplane", "runtime", "install"], check=True)
     if not fence():
@@ -16,15 +48,9 @@ def main() -> int:
     from benchmarks import deploy, reads
     from clawplane.openclaw.installer import RuntimeCache
 
-    benchmarks, met = {"reads": reads.run, "deploy": deploy.run}, True
-    if unknown := set(sys.argv[1:]) - set(benchmarks):
-        sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(benchmarks)}.")
-    for name in sys.argv[1:] or benchmarks:
+    for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            for comparison in benchmarks[name](RuntimeCache(), Path(folder)):
-                print(comparison, flush=True)
-                met &= comparison.met
-    return 0 if met else 1
+            yield from {"reads": reads.run, "deploy": deploy.run}[name](RuntimeCache(), Path(folder))
 
 
-sys.exit(main())
+sys.exit(main(sys.argv[1:]))

@@ -20,11 +20,11 @@ class Comparison:
 
     @property
     def met(self) -> bool:
-        return (self.at_least or 0) <= self.ratio <= (self.at_most or float("inf"))
+        return (self.at_least or 0) <= self.ratio <= (float("inf") if self.at_most is None else self.at_most)
 
     def __str__(self) -> str:
-        target = f"at most {self.at_most}x" if self.at_most else f"at least {self.at_least}x"
-        figures = f"{self.measured:.4g} against {self.baseline:.4g} {self.unit}"
+        target = f"at least {self.at_least}x" if self.at_most is None else f"at most {self.at_most}x"
+        figures = f"{self.measured:.5g} against {self.baseline:.5g} {self.unit}"
         return f"{self.name:<48} {self.ratio:5.2f}x  {'met' if self.met else 'MISSED':<6}  {target:<14} {figures}"
 
 
