@@ -192,11 +192,6 @@ def test_each_value_has_its_effect():
     )
 
 
-def test_a_limit_of_zero_is_passed_on_and_one_of_null_is_not():
-    arguments = manager(render({"autoUpdate": {"maxConcurrent": 0, "haltAfterFailures": None}}))["args"]
-    assert [each for each in arguments if "updates" in each] == ["--max-concurrent-updates=0"]
-
-
 def test_everything_but_the_deployment_can_be_switched_off():
     (deployment,) = render(NOTHING)
 
@@ -224,7 +219,7 @@ def test_plain_metrics_need_no_token_and_no_right_to_review_one():
         ({"backup": {"image": {"repository": "backup"}}}, "backup.image must be one string"),
         ({"backup": {"allowRestoreFrom": "a=b"}}, "backup.allowRestoreFrom must be a list"),
         ({"backup": {"allowRestoreFrom": ["a=b", "production"]}}, "holds production. Write each entry as NAMESPACE="),
-        ({"autoUpdate": {"maxConcurrent": -1}}, "autoUpdate.maxConcurrent must be a whole number"),
+        ({"autoUpdate": {"maxConcurrent": 0}}, "autoUpdate.maxConcurrent must be a whole number"),
         ({"autoUpdate": {"haltAfterFailures": "never"}}, "autoUpdate.haltAfterFailures must be a whole number"),
         ({"autoUpdate": {"plainHttpRegistries": "a.test"}}, "autoUpdate.plainHttpRegistries must be a list"),
     ],

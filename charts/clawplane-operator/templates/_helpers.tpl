@@ -59,10 +59,10 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- range $name, $flag := dict "maxConcurrent" "--max-concurrent-updates" "haltAfterFailures" "--halt-updates-after" }}
 {{- /* `with` would take 0 for unset. */}}
 {{- $count := list (get $updates $name) | join "" }}
-{{- if regexMatch "^[0-9]+$" $count }}
+{{- if regexMatch "^[1-9][0-9]*$" $count }}
 - {{ print $flag "=" $count | quote }}
 {{- else if $count }}
-{{- fail (printf "autoUpdate.%s must be a whole number, such as 3." $name) }}
+{{- fail (printf "autoUpdate.%s must be a whole number, 1 or more." $name) }}
 {{- end }}
 {{- end }}
 {{- with $updates.plainHttpRegistries }}
