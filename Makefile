@@ -39,11 +39,13 @@ test: install
 
 test-slow: install
 	$(BIN)/python -m tests.support.releases
+	$(BIN)/python -m tests.support.programs
 	$(PYTEST) -m slow $(ARGS)
 
 # ARGS may select cluster tests alone. USE_KUBECONFIG=1 starts no cluster, and uses the one that KUBECONFIG names.
 test-cluster: install
 	$(BIN)/python -m tests.support.releases
+	$(BIN)/python -m tests.support.programs
 	$(PYTEST) -m slow $(ARGS) $(if $(ARGS),|| [ $$? = $(NO_TEST_SELECTED) ])
 	$(CLUSTER)/run $(if $(filter 1,$(USE_KUBECONFIG)),kubeconfig,fresh) $(ARGS)
 
@@ -53,6 +55,7 @@ cluster-up: install
 	$(CLUSTER)/images
 
 retest-cluster: install
+	$(BIN)/python -m tests.support.programs
 	$(CLUSTER)/run $(if $(filter 1,$(USE_KUBECONFIG)),kubeconfig,running) $(ARGS)
 
 cluster-down:
