@@ -9,7 +9,8 @@ from pathlib import Path
 from clawplane.openclaw.installer import RuntimeCache
 from tests.support.needs import need
 
-PACKAGES = ("rclone >=1.68,<1.70", "seaweedfs 4.18.*")  # backup Jobs run rclone 1.68
+# Backup Jobs run rclone 1.68. Seaweedfs 4.18 holds up writes for its first 15 seconds.
+PACKAGES = ("rclone >=1.68,<1.70", "seaweedfs 4.09.*")
 FOLDER = RuntimeCache().root / "test-programs"
 TOOLS = FOLDER / "busybox"  # a link for each of its tools, as on Alpine
 MARKER = FOLDER / ".installed"

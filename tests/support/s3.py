@@ -87,7 +87,8 @@ def s3_server(host="127.0.0.1"):
              "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=0",
              "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock",
              "-filer.localSocket=filer.sock", *(f"-{name}={port}" for name, port in ports.items())],
-            cwd=folder, env={"HOME": folder}, stdout=stack.enter_context(log.open("wb")), stderr=subprocess.STDOUT,
+            env={"HOME": folder},
+            cwd=folder, stdout=stack.enter_context(log.open("wb")), stderr=subprocess.STDOUT,
         )  # fmt: skip
         stack.callback(server.wait)
         stack.callback(server.kill)

@@ -20,7 +20,7 @@ from tests.support.programs import TOOLS, program
 from tests.support.s3 import s3_server
 from tests.support.waiting import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("backup-scripts")]
+pytestmark = pytest.mark.slow
 
 SCRIPTS = files("clawplane.operator") / "lifecycle/scripts"
 IS_ROOT = os.getuid() == 0
@@ -31,7 +31,8 @@ ODD_NAMES += [os.fsdecode(b"latin\xe9")]
 # Runs a command with $DATA on a file system of $1 bytes, and then brings the result back.
 SMALL_VOLUME = """size=$1; shift; cp -a "$DATA" "$DATA.kept"; mount -t tmpfs -o "size=$size" small "$DATA"
 cp -a "$DATA.kept/." "$DATA"; "$@"; status=$?
-rm -rf "$DATA.kept"; cp -a "$DATA" "$DATA.kept"; umount "$DATA"; rm -rf "$DATA"; mv "$DATA.kept" "$DATA"; exit $status
+rm -rf "$DATA.kept"; cp -a "$DATA" "$DATA.kept"
+umount -l "$DATA"; rm -rf "$DATA"; mv "$DATA.kept" "$DATA"; exit $status
 """
 HURRY = "sleep() { command sleep 0.2; }\n"
 OK = (0, "")
@@ -106,7 +107,7 @@ def put(folder, contents):
 def tree(folder):
     def describe(path):
         if path.is_symlink():
-            return os.readlink(path)
+            return path.readlink()
         return stat.filemode(path.stat().st_mode), path.read_bytes() if path.is_file() else None
 
     return {str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")}
@@ -323,7 +324,8 @@ def test_later_runs_follow_the_volume_and_purge_old_snapshots(jobs, s3):
     for name in (expired, *kept):
         s3.write(f"{jobs.path}/snapshots/{name}/openclaw.json", "{}")
     furnish(jobs.data)
-    assert fails(jobs.periodic(RCLONE_MAX_TRANSFER="20B"), 1, "failed")
+    put(jobs.data, {"big": os.urandom(50_000)})
+    assert fails(jobs.periodic(RCLONE_MAX_TRANSFER="1k"), 1, "failed")
     assert s3.files(f"{jobs.path}/snapshots/{expired}")
     assert fails(jobs.run("check", EXPECT="backup", BACKUP_PATH=f"{jobs.path}/latest"), 3, "is incomplete")
 

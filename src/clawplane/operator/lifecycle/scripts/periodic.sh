@@ -17,16 +17,14 @@ upload_files() {
   if ! logged "$CHURN" || grep ERROR "$LOG" | grep -viE "$CHURN" >/dev/null; then explain; fi
 
   # What was rewritten under rclone's hands is sent from a copy, which holds still.
-  mv "$LOG" "$SCRATCH/failures"
-  mkdir -p "$STAGING/changed"
-  touch -d "@$((STARTED - 1))" "$SCRATCH/started"
-  leniently walk -type f -newer "$SCRATCH/started" -print0 >"$SCRATCH/changed"
-  while next path; do
-    grep -qF -e "${path#./}" "$SCRATCH/failures" || continue
+  sed -nE '/ ERROR : /{s|^[^E]*ERROR : |./|; s/: (Failed to|corrupted on) .*//p}' "$LOG" >"$SCRATCH/changed"
+  must mkdir -p "$STAGING/changed"
+  while IFS= read -r path; do
+    [ -f "$path" ] || continue
     must mkdir -p "$STAGING/changed/${path%/*}"
     leniently cp -P "$path" "$STAGING/changed/$path"
   done <"$SCRATCH/changed"
-  transfer copy --exclude-from "$STAGING/patterns" "$STAGING/changed" "$LATEST" || explain
+  transfer copy "$STAGING/changed" "$LATEST" || explain
 }
 
 # The patterns also match each database's -wal, -shm and -journal, so this deletes those of an earlier backup.

@@ -75,7 +75,8 @@ async function stage(path) {
     }
     if (isOpenClaws && unlessOutOfReach(() => isDatabase(join(DATA, path)))) {
       const problem = `The database ${path} cannot be copied (${error.message}).`;
-      if ([CORRUPT, NOT_A_DATABASE].includes(error.errcode & 0xff)) fail(3, `${problem} Repair it, or restore a backup.`);
+      const isDamaged = [CORRUPT, NOT_A_DATABASE].includes(error.errcode & 0xff);
+      if (isDamaged) fail(3, `${problem} Repair it, or restore a backup.`);
       fail(1, `${problem} If this lasts, restart the agent.`);
     }
     console.log(`${path} is left to be copied as a file: ${error.message}`);
