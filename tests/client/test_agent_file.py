@@ -20,7 +20,9 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(set(EXAMPLES.rglob("*.yaml")) - set(EXAMPLES.glob("operator/*"))), ids=lambda path: path.name
+)
 def test_each_example_gives_a_config_that_admission_takes(path, monkeypatch):
     for name in "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "ACME_KEY", "TRACKER_TOKEN":
         monkeypatch.setenv(name, "a-key")

@@ -9,7 +9,9 @@ from clawplane.kube.api import connect
 from clawplane.kube.kinds import HTTP_ROUTE, MIDDLEWARE, PROMETHEUS_RULE, SERVICE_ACCOUNT, SERVICE_MONITOR, Key
 from clawplane.operator.crd.instance import INSTANCE
 from clawplane.operator.definitions import definitions
-from tests.support.kubernetes import NAMESPACE, Space, accepting_anything, kubectl
+from tests.support.kubernetes import HOST, NAMESPACE, Space, accepting_anything, kubectl
+from tests.support.oci_registry import oci_registry
+from tests.support.s3 import s3_server
 from tests.support.third_party import FOLDER
 
 
@@ -60,3 +62,16 @@ def new_space(api):
 async def space(new_space):
     async with new_space() as space:
         yield space
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with s3_server(HOST) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def image_registry():
+    """It lists the tags, two on a page. The node has the images already."""
+    with oci_registry(HOST, port=5000, tokens=True, page_size=2) as registry:
+        yield registry

@@ -13,14 +13,13 @@ import pytest
 from clawplane.kube.kinds import CLAIM, CONFIG_MAP, POD, SECRET, SERVICE
 from clawplane.openclaw.values import with_defaults
 from clawplane.operator.crd.instance import INSTANCE
-from tests.support.kubernetes import CHART, condition, run
+from tests.support.kubernetes import CHART, HOST, condition, run
 from tests.support.model_server import ModelServer
 from tests.support.npm_registry import npm_registry
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
 
-HOST = os.environ.get("TEST_HOST_ADDRESS", "")
 WORKSPACE = "/home/openclaw/.openclaw/workspace"
 PLAIN = {
     "image": {"tag": "2026.9.6"},
@@ -33,6 +32,7 @@ PLAIN = {
 def install(operator, *flags):
     repository, _, tag = os.environ["TEST_OPERATOR_IMAGE"].rpartition(":")
     image = ("--set", f"image.repository={repository}", "--set-string", f"image.tag={tag}")
+    image += ("--set", f"autoUpdate.plainHttpRegistries={{{HOST}:5000}}")
     adopt = ("--take-ownership", "--force-conflicts")  # the CRDs are there already
     run(
         "helm",
@@ -103,20 +103,15 @@ async def spec(team, model, registry):
     }
 
 
-async def inside(space, script, name="a", check=True):
-    done = await space.kubectl("exec", f"{name}-0", "--container", "openclaw", "--", "sh", "-c", script, check=check)
-    return (done.stdout + done.stderr).strip()
-
-
 async def address(space, name="a"):
     return (await space.get(SERVICE, name))["spec"]["clusterIP"]
 
 
-async def chat(space, name="a"):
+async def chat(space, name="a", message="Hi"):
     token = base64.b64decode((await space.get(SECRET, f"{name}-gateway-token"))["data"]["token"]).decode()
     url, body = (
         f"http://{await address(space, name)}:18789",
-        {"model": "openclaw", "messages": [{"role": "user", "content": "Hi"}]},
+        {"model": "openclaw", "messages": [{"role": "user", "content": message}], "user": "keeper"},
     )
     async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {token}"}) as session:
 
@@ -144,7 +139,7 @@ def is_ready(pod):
 
 async def assert_workspace_is_as_the_agent_left_it(space):
     assert (
-        await inside(space, f"cd {WORKSPACE} && cat AGENTS.md notes.md && test ! -e BOOTSTRAP.md")
+        await space.inside(f"cd {WORKSPACE} && cat AGENTS.md notes.md && test ! -e BOOTSTRAP.md")
         == "Mine now.\nRemember."
     )
 
@@ -156,11 +151,11 @@ async def test_an_instance_runs_and_answers_through_its_service(team, spec, mode
 
     assert await chat(team) == model.reply
     assert "lighthouse keeper" in model.requests[-1].text
-    assert await inside(team, "greet && uv --version | cut -c-2") == "hello\nuv"
-    token = await inside(team, "echo $OPENCLAW_GATEWAY_TOKEN")
+    assert await team.inside("greet && uv --version | cut -c-2") == "hello\nuv"
+    token = await team.inside("echo $OPENCLAW_GATEWAY_TOKEN")
     assert len(token) == 64
     assert token not in json.dumps(await team.list(CONFIG_MAP))
-    await inside(team, f"cd {WORKSPACE} && echo 'Mine now.' >AGENTS.md && echo Remember. >notes.md && rm BOOTSTRAP.md")
+    await team.inside(f"cd {WORKSPACE} && echo 'Mine now.' >AGENTS.md && echo Remember. >notes.md && rm BOOTSTRAP.md")
 
 
 async def test_a_deleted_pod_finishes_its_turn_and_comes_back_with_the_registry_down(team, model, registry):
@@ -173,7 +168,7 @@ async def test_a_deleted_pod_finishes_its_turn_and_comes_back_with_the_registry_
             await team.until(POD, lambda pod: not is_ready(pod), "a-0")
         assert await turn == model.reply
 
-    assert await inside(team, "greet") == "hello"
+    assert await team.inside("greet") == "hello"
     await assert_workspace_is_as_the_agent_left_it(team)
 
 
@@ -189,7 +184,7 @@ async def test_a_good_config_then_takes_effect(team, spec):
     async with restarting(team):
         await team.put(INSTANCE, spec=with_defaults({"config": {"raw": {"session": {"mainKey": "home"}}}}, spec))
 
-    assert json.loads(await inside(team, "cat ~/.openclaw/openclaw.json"))["session"]["mainKey"] == "home"
+    assert json.loads(await team.inside("cat ~/.openclaw/openclaw.json"))["session"]["mainKey"] == "home"
     await assert_workspace_is_as_the_agent_left_it(team)
 
 
@@ -200,36 +195,13 @@ async def test_the_agent_configures_itself_and_nothing_else(team):
         spec=PLAIN | {"suspended": True, "selfConfigure": {"enabled": True, "allowedActions": ["envVars"]}},
     )
     helper = f"{WORKSPACE}/selfconfig.sh"
-    assert "protected" in await inside(team, f"{helper} add-env NODE_OPTIONS --inspect", check=False)
-    assert "only its own instance" in await inside(team, f"OPENCLAW_INSTANCE_NAME=b {helper} add-env A b", check=False)
+    assert "protected" in await team.inside(f"{helper} add-env NODE_OPTIONS --inspect", check=False)
+    assert "only its own instance" in await team.inside(f"OPENCLAW_INSTANCE_NAME=b {helper} add-env A b", check=False)
 
     async with restarting(team):
-        await inside(team, f"{helper} add-env MOOD sunny", check=False)  # the restart may cut it short
+        await team.inside(f"{helper} add-env MOOD sunny", check=False)  # the restart may cut it short
 
-    assert await inside(team, "echo $MOOD") == "sunny"
-
-
-async def test_the_operator_widens_to_the_whole_cluster_and_restarts_nothing(spaces, team):
-    operator, pod = spaces[0], await team.pod_id()
-    await asyncio.to_thread(install, operator, "--reset-values")
-    await operator.put(INSTANCE, spec=PLAIN | {"suspended": True})
-    await operator.status("Suspended")
-    assert await team.pod_id() == pod
-
-    reader = f"{operator.name}-openclaw-operator-metrics"
-    await operator.kubectl(
-        "create",
-        "clusterrolebinding",
-        operator.name,
-        f"--clusterrole={reader}-reader",
-        f"--serviceaccount={operator.name}:default",
-    )
-    token = (await operator.kubectl("create", "token", "default")).stdout.strip()
-    async with aiohttp.ClientSession(f"https://{await address(operator, reader)}:8443") as session:
-        assert (await session.get("/metrics", ssl=False)).status == 401
-        metrics = await (await session.get("/metrics", ssl=False, headers={"Authorization": f"Bearer {token}"})).text()
-    await operator.kubectl("delete", "clusterrolebinding", operator.name)
-    assert f'openclaw_instance_ready{{instance="a",namespace="{team.name}"}} 1' in metrics
+    assert await team.inside("echo $MOOD") == "sunny"
 
 
 async def test_the_workspace_survives_suspension(team):
@@ -252,7 +224,74 @@ async def test_the_workspace_survives_deleting_and_recreating_the_instance(team,
     assert (await team.get(CLAIM, "a-data"))["metadata"]["uid"] == claim
     await assert_workspace_is_as_the_agent_left_it(team)
     assert await chat(team) == model.reply
+
+
+async def test_an_agent_backed_up_in_mid_turn_lives_on_under_another_name(
+    spaces, team, spec, model, s3, image_registry
+):
+    await spaces[0].secret("s3-backup-credentials", **s3.secret)
+    await team.put(
+        INSTANCE, spec=spec | {"backup": {"schedule": "0 0 1 1 *"}, "storage": {"persistence": {"orphan": False}}}
+    )
+    await chat(team, message="My word is halibut.")
+    with model.holding():
+        asked, turn = len(model.requests), asyncio.create_task(chat(team))
+        await eventually(lambda: len(model.requests) > asked, 60)
+        await team.back_up_now()
+        backup = (await team.until(INSTANCE, lambda live: "lastBackupTime" in live["status"]))["status"][
+            "lastBackupPath"
+        ]
+    assert await turn == model.reply
+    assert backup == f"backups/{team.name}/a/periodic/latest"
+
+    await team.edit(INSTANCE, {"metadata": {"annotations": {"openclaw.rocks/skip-backup": "true"}}})
     await team.delete(INSTANCE)
+    await team.gone(CLAIM, "a-data")
+
+    image = {"repository": f"{image_registry.address}/openclaw/openclaw", "tag": "2026.9.6"}
+    await team.put(INSTANCE, "heir", spec=spec | {"restoreFrom": backup, "image": image})
+    await team.status("Running", "heir", RestoreComplete="RestoreSucceeded")
+    await chat(team, "heir", "What was my word?")
+    assert "halibut" in next(each.text for each in reversed(model.requests) if "What was my word?" in each.text)
+    assert await team.inside("greet", "heir") == "hello"  # a link to an executable, with the registry still down
+
+
+async def test_an_update_that_damages_the_volume_ends_on_the_old_tag_with_the_old_data(team, model, image_registry):
+    image_registry.push("openclaw/openclaw", "2026.9.5", "2026.9.6", "2026.9.99")
+    await team.edit(INSTANCE, {"spec": {"autoUpdate": {"enabled": True}}}, "heir")
+
+    state = await team.update_ends("heir", failedVersion="2026.9.99")
+    instance = await team.status("Running", "heir")
+    assert (instance["spec"]["image"]["tag"], state["rollbackCount"]) == ("2026.9.6", 1)
+    assert await team.inside(f"cat {WORKSPACE}/notes.md", "heir") == "Remember."
+    await chat(team, "heir", "And now?")
+    assert "halibut" in next(each.text for each in reversed(model.requests) if "And now?" in each.text)
+
+
+async def test_the_operator_widens_to_the_whole_cluster_and_restarts_nothing(spaces, team):
+    operator, pod = spaces[0], await team.pod_id("heir")
+    await asyncio.to_thread(install, operator, "--reset-values")
+    await operator.put(INSTANCE, spec=PLAIN | {"suspended": True})
+    await operator.status("Suspended")
+    assert await team.pod_id("heir") == pod
+
+    reader = f"{operator.name}-openclaw-operator-metrics"
+    await operator.kubectl(
+        "create",
+        "clusterrolebinding",
+        operator.name,
+        f"--clusterrole={reader}-reader",
+        f"--serviceaccount={operator.name}:default",
+    )
+    token = (await operator.kubectl("create", "token", "default")).stdout.strip()
+    async with aiohttp.ClientSession(f"https://{await address(operator, reader)}:8443") as session:
+        assert (await session.get("/metrics", ssl=False)).status == 401
+        metrics = await (await session.get("/metrics", ssl=False, headers={"Authorization": f"Bearer {token}"})).text()
+    await operator.kubectl("delete", "clusterrolebinding", operator.name)
+    assert f'openclaw_instance_ready{{instance="heir",namespace="{team.name}"}} 1' in metrics
+    assert f'openclaw_backup_last_success_timestamp_seconds{{instance="heir",namespace="{team.name}"}}' in metrics
+    await operator.delete(SECRET, "s3-backup-credentials")
+    await team.delete(INSTANCE, "heir")
 
 
 async def test_the_browser_and_the_terminal_work_and_a_missing_skill_is_only_reported(team, registry):
@@ -275,7 +314,7 @@ async def test_the_browser_and_the_terminal_work_and_a_missing_skill_is_only_rep
     assert "no-such-skill" in condition(instance, "InstallsReady")[2]
 
     script = "openclaw browser open about:blank && openclaw browser evaluate --fn '() => navigator.userAgent'"
-    assert "Light House" in await inside(team, script, "c")
+    assert "Light House" in await team.inside(script, "c")
 
     login = base64.b64encode(b"keeper:light house").decode()
     async with aiohttp.ClientSession(f"http://{await address(team, 'c')}:7681") as session:

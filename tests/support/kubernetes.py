@@ -7,13 +7,14 @@ import subprocess
 import time
 from pathlib import Path
 
-from clawplane.kube.kinds import CONFIG_MAP, EVENT, POD, SECRET, STATEFUL_SET, Key, Kind
+from clawplane.kube.kinds import CONFIG_MAP, CRON_JOB, EVENT, POD, SECRET, STATEFUL_SET, Key, Kind
 from clawplane.operator.crd.instance import INSTANCE
 from clawplane.operator.crd.selfconfig import SELF_CONFIG
 from clawplane.operator.definitions import DEFINITION
 from tests.support.waiting import eventually
 
 CHART = Path(__file__).parents[2] / "charts/clawplane-operator"
+HOST = os.environ.get("TEST_HOST_ADDRESS", "")
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
 
 
@@ -61,6 +62,23 @@ class Space:
 
     async def kubectl(self, *arguments, **options):
         return await asyncio.to_thread(kubectl, "--namespace", self.name, *arguments, **options)
+
+    async def inside(self, script, name="a", check=True):
+        done = await self.kubectl("exec", f"{name}-0", "--container", "openclaw", "--", "sh", "-c", script, check=check)
+        return (done.stdout + done.stderr).strip()
+
+    async def back_up_now(self, name="a", job="by-hand"):
+        await self.until(CRON_JOB, lambda live: not live["spec"]["suspend"], f"{name}-backup-periodic")
+        await self.kubectl("create", "job", job, f"--from=cronjob/{name}-backup-periodic")
+
+    async def update_ends(self, name="a", **fields):
+        """The instance's `status.autoUpdate`, once no update is under way and it has those fields."""
+
+        def ended(instance):
+            state = instance.get("status", {}).get("autoUpdate", {})
+            return "updatePhase" not in state and fields.items() <= state.items()
+
+        return (await self.until(INSTANCE, ended, name))["status"]["autoUpdate"]
 
     async def get(self, kind, name="a"):
         return await self.api.get(kind, self.key(name))

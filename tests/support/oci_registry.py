@@ -80,13 +80,13 @@ class Registry:
 
 
 @contextmanager
-def oci_registry(host="127.0.0.1", *, login=None, tokens=False, page_size=None, tls=False):
+def oci_registry(host="127.0.0.1", *, port=None, login=None, tokens=False, page_size=None, tls=False):
     """`host` is an IPv4 address, `login` a name and password. With `tokens` and no login, anyone gets a token."""
     need(shutil.which("docker-registry"), "docker-registry is missing: install Debian's package of that name")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="oci-registry-")))
         certificate, key = _self_signed(folder, host)
-        scheme, port, relayed = "https" if tls else "http", free_port(), tokens or page_size
+        scheme, port, relayed = "https" if tls else "http", port or free_port(), tokens or page_size
         backend = URL(f"http://127.0.0.1:{free_port()}" if relayed else f"{scheme}://{host}:{port}")
         registry = Registry(f"{host}:{port}", certificate, key, login, tokens, str(backend))
         config = {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": backend.authority}}

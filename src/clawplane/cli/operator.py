@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
 from clawplane.cli.output import as_yaml
 from clawplane.cli.terminal import CommandError, note, say
@@ -24,6 +24,7 @@ Files = Annotated[
         help="Manifests, or - for standard input. Repeat it to add ConfigMaps and cluster defaults.",
     ),
 ]
+Count = Annotated[int, Parameter(show_default=True, validator=validators.Number(gte=1))]
 Ignored = Parameter(show=False)
 
 
@@ -38,6 +39,11 @@ def run(
     metrics_secure: bool = True,
     otlp_endpoint: Annotated[str, Parameter(env_var="OTEL_EXPORTER_OTLP_ENDPOINT")] = "",
     otlp_insecure: bool = True,
+    backup_image: str = "",
+    allow_restore_from: str = "",
+    max_concurrent_updates: Count = 3,
+    halt_updates_after: Count = 3,
+    plain_http_registries: str = "",
     zap_log_level: str = "info",
     zap_encoder: Literal["json", "console"] | None = None,
     zap_devel: bool = False,
@@ -65,6 +71,16 @@ def run(
         A collector to push metrics to, over gRPC.
     otlp_insecure
         With =false, push over TLS.
+    backup_image
+        The rclone image of backup and restore Jobs.
+    allow_restore_from
+        NAMESPACE=TENANT pairs, with commas between them: who may restore whose backups. Either side may be a star.
+    max_concurrent_updates
+        How many instances may be updating at once.
+    halt_updates_after
+        On how many instances a release may fail before no other gets it.
+    plain_http_registries
+        Registries to ask for tags without TLS, as HOST or HOST:PORT with commas between them.
     zap_log_level
         debug, info, warn or error.
     zap_encoder
@@ -74,13 +90,26 @@ def run(
     """
     import os
 
+    from clawplane.operator.lifecycle.policy import Policy
     from clawplane.operator.main import StartError, main
     from clawplane.operator.process import Settings
 
+    grants = [tuple(pair.split("=")) for pair in _listed(allow_restore_from)]
+    if not all(len(grant) == 2 and all(grant) for grant in grants):
+        raise CommandError("--allow-restore-from must be NAMESPACE=TENANT pairs, with commas between them.")
+    policy = Policy(
+        home=os.environ.get("POD_NAMESPACE") or Policy.home,
+        backup_image=backup_image or Policy.backup_image,
+        restore_grants=[(namespace, tenant) for namespace, tenant in grants],
+        max_concurrent_updates=max_concurrent_updates,
+        halt_updates_after=halt_updates_after,
+        plain_http_registries=_listed(plain_http_registries),
+    )
     settings = Settings(
         kubeconfig=kubeconfig,
-        namespaces=sorted({name.strip() for name in watch_namespaces.split(",")} - {""}),
-        lease_namespace=os.environ.get("POD_NAMESPACE") or "openclaw-operator-system" if leader_elect else None,
+        namespaces=_listed(watch_namespaces),
+        leader_elect=leader_elect,
+        policy=policy,
         health_address=health_probe_bind_address,
         metrics_address=metrics_bind_address,
         metrics_secure=metrics_secure,
@@ -142,6 +171,10 @@ def lint(*, file: Files) -> int:
             ]
     _print([found])
     return 1 if found["errors"] else 0
+
+
+def _listed(text: str) -> list[str]:
+    return sorted({entry.strip() for entry in text.split(",")} - {""})
 
 
 def _read(paths: list[Path]) -> "Manifests":

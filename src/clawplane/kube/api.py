@@ -70,10 +70,10 @@ class Api:
         path = kind.path(*key, subresource)
         return await self.request("PATCH", path, patch, {"fieldManager": manager}, "application/merge-patch+json")
 
-    async def delete(self, kind: Kind, key: Key, *, uid: str) -> None:
+    async def delete(self, kind: Kind, key: Key, *, uid: str, foreground: bool = False) -> None:
         """Delete that very object, if it is still there."""
         try:
-            options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+            options = {"preconditions": {"uid": uid}, "propagationPolicy": "Foreground" if foreground else "Background"}
             await self.request("DELETE", kind.path(*key), options)
         except ApiError as error:
             if error.status != 404:
@@ -108,7 +108,7 @@ class Api:
         self,
         method: str,
         path: str,
-        body: Document | None = None,
+        body: Document | list[Document] | None = None,
         query: Mapping[str, str] | None = None,
         content_type: str = _JSON,
         accept: str = _JSON,

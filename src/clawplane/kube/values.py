@@ -28,6 +28,11 @@ def duration(text: str) -> float | None:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, text))
 
 
+def clamped_duration(text: str, default: str, *, shortest: str, longest: str) -> int:
+    least, most, fallback = (duration(each) or 0 for each in (shortest, longest, default))
+    return int(min(max(duration(text) or fallback, least), most))
+
+
 def is_object_name(text: str) -> bool:
     return len(text) <= 253 and re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text) is not None
 

@@ -11,7 +11,7 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[][{}]')
 _YAML_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}
 
 
-def encode(body: Document) -> bytes:
+def encode(body: object) -> bytes:
     """JSON that reads the same as YAML, as an apply is parsed: YAML has no surrogate pairs and bars raw controls."""
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     return (text if text.isascii() and "\x7f" not in text else text.translate(_YAML_ESCAPES)).encode(errors="replace")

@@ -14,10 +14,15 @@ import structlog
 from clawplane.kube.api import connect
 from clawplane.kube.kinds import Key
 from clawplane.kube.lease import Lease
+from clawplane.operator.lifecycle.bucket import Buckets
+from clawplane.operator.lifecycle.context import Services
+from clawplane.operator.lifecycle.fleet import Fleet
+from clawplane.operator.lifecycle.policy import Policy
 from clawplane.operator.packs.cache import PackCache
 from clawplane.operator.reconcile.cluster import Cluster
 from clawplane.operator.reconcile.defaults import report_on_defaults
 from clawplane.operator.reconcile.instances import Instances
+from clawplane.operator.registry.cache import TagCache
 from clawplane.operator.selfconfig.requests import Requests
 from clawplane.operator.telemetry.metrics import Metrics
 from clawplane.operator.telemetry.serving import serving_health, serving_metrics
@@ -34,8 +39,8 @@ class Settings:
     kubeconfig: Path | None = None
     namespaces: Sequence[str] = ()
     """None stands for all."""
-    lease_namespace: str | None = None
-    """Without one, this process leads without asking."""
+    leader_elect: bool = False
+    policy: Policy = field(default_factory=Policy)
     health_address: str = "0"
     metrics_address: str = "0"
     metrics_secure: bool = True
@@ -47,14 +52,16 @@ class Settings:
 
 async def run(settings: Settings) -> None:
     """Runs until it is cancelled, or loses its Lease."""
-    metrics, ready = Metrics(), asyncio.Event()
+    metrics, ready, policy = Metrics(), asyncio.Event(), settings.policy
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(connect(settings.kubeconfig, metrics.requested))
         packs = await stack.enter_async_context(PackCache(settings.github_url, settings.github_token))
+        tags = await stack.enter_async_context(TagCache(policy.plain_http_registries))
         review = partial(api.request, "POST") if settings.metrics_secure else None
         await stack.enter_async_context(serving_health(settings.health_address, ready.is_set))
         await stack.enter_async_context(serving_metrics(settings.metrics_address, metrics, review))
         cluster = Cluster(api, settings.namespaces)
+        services = Services(policy, Buckets(policy.home), Fleet(cluster.instances, policy), packs, tags, metrics)
         requests = Requests(cluster, settings.namespaces)
         metrics.track_queue("openclawinstance", cluster.queue.depth)
         metrics.track_queue("openclawselfconfig", requests.queue.depth)
@@ -73,10 +80,10 @@ async def run(settings: Settings) -> None:
         log.info("watching", namespaces=list(settings.namespaces) or "all")
 
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        lease = Lease(api, Key(settings.lease_namespace, LEASE_NAME), identity) if settings.lease_namespace else None
-        async with lease.held() if lease else nullcontext(), asyncio.TaskGroup() as workers:
+        lease = Lease(api, Key(policy.home, LEASE_NAME), identity)
+        async with lease.held() if settings.leader_elect else nullcontext(), asyncio.TaskGroup() as workers:
             log.info("leading")
             metrics.leading(True)
-            workers.create_task(cluster.queue.run(Instances(cluster, packs, metrics).reconcile, _WORKERS))
+            workers.create_task(cluster.queue.run(Instances(cluster, services).reconcile, _WORKERS))
             workers.create_task(cluster.defaults_queue.run(partial(report_on_defaults, cluster), 1))
             workers.create_task(requests.queue.run(requests.reconcile, _WORKERS // 4))

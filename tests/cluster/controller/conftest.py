@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -28,10 +29,33 @@ class Operator:
         self.passes = []
         self.busy = 0
         self.interfere = lambda method, path: None
-        self._task = None
+        self.dying, self.deaths = False, 0
+        self._task = self._process = None
 
     def start(self):
-        self._task = asyncio.create_task(run(self.settings))
+        self._task = asyncio.create_task(self._supervised())
+
+    async def _supervised(self):
+        while True:
+            self._process = asyncio.create_task(run(self.settings))
+            try:
+                await asyncio.wait([self._process])
+            finally:
+                self._process.cancel()
+                with suppress(asyncio.CancelledError):
+                    await self._process
+
+    async def wrote(self, path):
+        """With `dying`, the process ends before it learns how its write went, and a new one starts."""
+        if self.dying and not path.endswith("/events"):
+            self.deaths += 1
+            self._process.cancel()
+            await asyncio.Future()
+
+    async def restart(self, **policy):
+        await self.stop()
+        self.settings = replace(self.settings, policy=replace(self.settings.policy, **policy))
+        self.start()
 
     async def stop(self):
         self._task.cancel()
@@ -51,6 +75,9 @@ class Operator:
     async def set_pod(self, name="a", ready=True, **gateway):
         """Waits for the pod of the present template, and gives it a status."""
         await self.settle(name)
+        await self.report_pod(name, ready, **gateway)
+
+    async def report_pod(self, name="a", ready=True, **gateway):
         live = await self.space.until(
             STATEFUL_SET, lambda s: s["status"].get("observedGeneration") == s["metadata"]["generation"], name
         )
@@ -107,10 +134,14 @@ async def operator(space, kubeconfig, github, monkeypatch):
     request, reconcile = Api.request, Instances.reconcile
 
     async def recorded(api, method, path, body=None, query=None, *arguments, **options):
-        if api is not space.api and method != "GET" and "dryRun" not in (query or ()):
+        writes = api is not space.api and method != "GET" and "dryRun" not in (query or ())
+        if writes:
             operator.interfere(method, path)
             operator.writes.append((method, path.partition(f"/{space.name}/")[2]))
-        return await request(api, method, path, body, query, *arguments, **options)
+        reply = await request(api, method, path, body, query, *arguments, **options)
+        if writes:
+            await operator.wrote(path)
+        return reply
 
     async def counted(instances, key):
         seen = instances.cluster.instances.get(key)

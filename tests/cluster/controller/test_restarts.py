@@ -67,7 +67,6 @@ async def test_no_other_edit_does(operator, space):
         ({"resources": {"limits": {"memory": "4GB"}}}, "SpecValid", "InvalidSpec", "spec.resources.limits.memory"),
         ({"workspace": {"initialFiles": {"../x": ""}}}, "SpecValid", "InvalidSpec", "initialFiles.../x"),
         ({"sidecars": [{"name": "root", "image": "i"}]}, "SpecValid", "PodRefused", "violates PodSecurity"),
-        ({"restoreFrom": "backups/t/a/1"}, "SpecValid", "RestoreUnsupported", "spec.restoreFrom"),
         ({"config": {"configMapRef": {"name": "absent"}}}, "ConfigValid", "ConfigMapNotFound", "absent"),
         (
             {"config": {"configMapRef": {"name": "broken", "key": "k"}}},

@@ -80,13 +80,13 @@ class InstanceSpec(Section):
     suspended: bool = False
     """Stops the pod, and keeps everything else."""
     backup: Backup = Backup()
-    """Backups to S3. This release keeps the settings and takes no backup."""
+    """Backups to the S3 bucket that the Secret `s3-backup-credentials` names."""
     restore_from: str = ""
-    """A backup to fill the volume from. This release cannot restore, so it starts no pod while one is awaited."""
+    """The path of a backup that replaces all that is on the volume. It is removed once that is done."""
     runtime_deps: RuntimeDeps = RuntimeDeps()
     """Tools that skills and MCP servers need."""
     auto_update: AutoUpdate = AutoUpdate()
-    """Following new releases. This release keeps the settings and changes no tag."""
+    """Following new releases."""
     self_configure: SelfConfigure = SelfConfigure()
     """What the agent may change about itself."""
     pod_annotations: dict[str, str] = {}

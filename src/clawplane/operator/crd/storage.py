@@ -20,7 +20,7 @@ class Persistence(Section):
     """The access modes of a new claim."""
     existing_claim: ExistingClaim = ""
     orphan: bool = True
-    """Keeps the claim when the instance is deleted. A new instance of the same name takes it up."""
+    """Keeps the claim when the instance is deleted. If off, it goes too, unless its last backup has failed."""
 
 
 class Storage(Section):

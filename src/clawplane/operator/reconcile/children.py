@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 
 from clawplane.kube.api import ApiError
 from clawplane.kube.fields import covers
-from clawplane.kube.kinds import CLAIM, CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Kind
+from clawplane.kube.kinds import CLAIM, CONFIG_MAP, JOB, SECRET, SERVICE_ACCOUNT, Kind
 from clawplane.operator.reconcile.cluster import KINDS
-from clawplane.operator.reconcile.observed import MANAGER, Seen
-from clawplane.operator.reconcile.strays import with_strays_claimed
+from clawplane.operator.reconcile.observed import Seen
+from clawplane.operator.reconcile.ownership import with_strays_claimed
 from clawplane.operator.reconcile.view import View
 from clawplane.operator.render.inputs import PREFIX, Instance, digest
 from clawplane.schemas.base import Document
 
-_NEVER_PRUNED = (CLAIM, SECRET, SERVICE_ACCOUNT)  # they hold state, or an identity that others may share
+_NEVER_PRUNED = (CLAIM, SECRET, SERVICE_ACCOUNT, JOB)  # state, an identity that others may share, and work in hand
 
 
 class TakenError(Exception):
@@ -65,14 +65,13 @@ async def prune(view: View, instance: Instance, wanted: Iterable[tuple[Kind, str
 def _content(document: Document) -> Document:
     """An object's identity has no owner."""
     metadata = {name: value for name, value in document["metadata"].items() if name not in ("name", "namespace")}
-    return {name: value for name, value in document.items() if name not in ("apiVersion", "kind")} | {
-        "metadata": metadata
-    }
+    body = {name: value for name, value in document.items() if name not in ("apiVersion", "kind")}
+    return body | {"metadata": metadata}
 
 
 async def _claim_strays(view: View, kind: Kind, name: str) -> None:
     if live := await view.api.get(kind, view.key(name)):
-        version, fields = live["metadata"]["resourceVersion"], with_strays_claimed(live, MANAGER)
+        version, fields = live["metadata"]["resourceVersion"], with_strays_claimed(live)
         # The fingerprint goes too, so that the apply is owed even if this process ends here.
         metadata = {"resourceVersion": version, "managedFields": fields, "annotations": {PREFIX + "applied": None}}
         await view.patch(kind, name, {"metadata": metadata})

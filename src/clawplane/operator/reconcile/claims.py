@@ -1,4 +1,4 @@
-"""An instance's claims. They are created and grown, and never replaced or deleted."""
+"""An instance's claims. They are created and grown, and never replaced."""
 
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import CLAIM
@@ -9,7 +9,6 @@ from clawplane.operator.reconcile.report import Event, Report, StopError, Verdic
 from clawplane.operator.reconcile.view import View
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.objects import Rendering
-from clawplane.operator.render.storage import data_claims
 from clawplane.schemas.base import Document
 
 
@@ -33,7 +32,6 @@ async def settle_claims(view: View, instance: Instance, rendering: Rendering, re
         if (live := view.claim(name)) is None:
             await view.create(CLAIM, wanted)
         else:
-            await _set_owner(view, name, live, wanted["metadata"].get("ownerReferences", []))
             faults += await _resize(view, name, live, wanted)
     templates = rendering.stateful_set["spec"].get("volumeClaimTemplates", ())
     for template in templates:
@@ -54,22 +52,13 @@ async def settle_claims(view: View, instance: Instance, rendering: Rendering, re
         report.add(Verdict("StorageReady", True, "PVCCreated", "The claim exists."))
 
 
-async def release_data_claim(view: View, instance: Instance | None) -> None:
-    """Leave `NAME-data` an owner only while it is in use and the spec asks for it to go with the instance."""
-    name, wanted = f"{view.instance.name}-data", data_claims(instance) if instance else []
+async def release_data_claim(view: View) -> None:
+    """The Go operator made the instance its owner, and the garbage collector would not wait for a backup."""
+    name, ours = f"{view.instance.name}-data", (INSTANCE.name, view.instance.name)
     if live := view.claim(name):
-        await _set_owner(view, name, live, wanted[0]["metadata"].get("ownerReferences", []) if wanted else [])
-
-
-async def _set_owner(view: View, name: str, live: Claim, ours: list[Document]) -> None:
-    def is_ours(owner: Document) -> bool:
-        return (owner["kind"], owner["name"]) == (INSTANCE.name, view.instance.name)
-
-    others = [owner for owner in live.owners if not is_ours(owner)]
-    if any(owner.get("controller") for owner in others):
-        ours = []
-    if [owner["uid"] for owner in live.owners if is_ours(owner)] != [owner["uid"] for owner in ours]:
-        await view.patch(CLAIM, name, {"metadata": {"resourceVersion": live.version, "ownerReferences": others + ours}})
+        others = [owner for owner in live.owners if (owner["kind"], owner["name"]) != ours]
+        if others != live.owners:
+            await view.patch(CLAIM, name, {"metadata": {"resourceVersion": live.version, "ownerReferences": others}})
 
 
 async def _resize(view: View, name: str, live: Claim, wanted: Document) -> list[tuple[str, str]]:

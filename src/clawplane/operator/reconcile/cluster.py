@@ -40,9 +40,14 @@ _BY_METADATA = (
 _KEPT: dict[Kind, Callable[[Document], Seen]] = dict.fromkeys(_BY_METADATA, observed.seen) | {
     kinds.CONFIG_MAP: observed.seen_with_version,
     kinds.SECRET: observed.seen_with_version,
+}
+_WHOLE: dict[Kind, Callable[[Document], Seen]] = {
     kinds.STATEFUL_SET: observed.workload,
     kinds.CLAIM: observed.claim,
+    kinds.JOB: observed.job,
+    kinds.CRON_JOB: observed.cron_job,
 }
+_KEPT |= _WHOLE
 KINDS = {kind.name: kind for kind in _KEPT}
 
 
@@ -74,6 +79,7 @@ class Cluster:
         """What has been read of Secrets and ConfigMaps, with its version, for as long as an instance looks at it."""
         self._children: Index[Key, tuple[Kind, str]] = Index()
         self._pods_of: Index[Key, Key] = Index()
+        self.jobs_of: Index[Key, str] = Index()
         self._onlookers: Index[Address, Key] = Index()
         self._looked_at: dict[Key, set[Address]] = {}
 
@@ -109,13 +115,17 @@ class Cluster:
             self._looked_at[instance] = keep
 
     def _watched(self, kind: Kind) -> Watched[Seen]:
-        by_metadata = kind not in (kinds.STATEFUL_SET, kinds.CLAIM)
+        by_metadata = kind not in _WHOLE
         return Watched(kind, _KEPT[kind], partial(self._object_changed, kind), by_metadata, appeared=self._wake_all)
 
     def _object_changed(self, kind: Kind, key: Key, old: Seen | None, new: Seen | None) -> None:
         for state, record in (old, self._children.remove), (new, self._children.add):
             if state and state.instance:
                 record(owner := Key(key.namespace, state.instance.name), (kind, key.name))
+                self.queue.add(owner)
+        for state, note in (old, self.jobs_of.remove), (new, self.jobs_of.add):
+            if isinstance(state, observed.Job) and state.of_instance:
+                note(owner := Key(key.namespace, state.of_instance), key.name)
                 self.queue.add(owner)
         for instance in self._onlookers[kind, key]:
             self.queue.add(instance)

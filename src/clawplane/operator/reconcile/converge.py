@@ -4,10 +4,11 @@ from clawplane.kube import kinds
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import Kind
 from clawplane.kube.pods import present
-from clawplane.operator.packs.cache import PackCache
-from clawplane.operator.reconcile import gates, last_good
+from clawplane.operator.lifecycle.context import Context
+from clawplane.operator.lifecycle.schedule import keep_schedule
+from clawplane.operator.reconcile import gates, last_good, takeover
 from clawplane.operator.reconcile.children import TakenError, address_of, check_ours, prune, put
-from clawplane.operator.reconcile.claims import release_data_claim, require_existing_claims, settle_claims
+from clawplane.operator.reconcile.claims import require_existing_claims, settle_claims
 from clawplane.operator.reconcile.diagnosis import Trouble
 from clawplane.operator.reconcile.inventory import managed_resources
 from clawplane.operator.reconcile.report import Event, Report, StopError, Verdict
@@ -36,31 +37,40 @@ _SPOKEN_FOR_BY = {
 }
 
 
-async def converge(view: View, instance: Instance, status: Document, pack_cache: PackCache, report: Report) -> None:
+async def converge(context: Context, *, busy: bool) -> None:
     """Raises `StopError` for what the user must mend, and `ApiError` for what may pass."""
-    await release_data_claim(view, instance)
+    view, instance, report = context.view, context.instance, context.report
     await last_good.remember_what_works(view, instance)
-    tolerated = gates.judge_spec(view, instance, status, report)
-    if (packs := await resolve_packs(view, instance, pack_cache, report)) is None:
+    tolerated = gates.judge_spec(view, instance, report)
+    if (packs := await resolve_packs(view, instance, context.services.packs, report)) is None:
         report.waiting = True
         return
     await _create_secrets(view, instance, report)
     sources = await read_sources(view, instance, packs)
     rendering = await gates.render_or_stop(instance, sources, report)
     rendering = await last_good.or_last_good(view, instance, sources, rendering, report)
+    inherited = await takeover.leaves_pod_alone(view, context.stored, rendering, tolerated, report)
     require_existing_claims(view, rendering)
     if not gates.has_what_it_reads(view, instance, rendering, sources, report):
         return
-    await gates.require_admission(view, instance, rendering)
+    if not inherited:
+        await gates.require_admission(view, instance, rendering)
 
-    for document in rendering.access + rendering.config_maps:
+    for document in rendering.access + ([] if inherited else rendering.config_maps):
         await _put_or_stop(view, instance, document, report)
     await settle_claims(view, instance, rendering, report)
-    await roll_out(view, instance, rendering, tolerated)
+    if inherited:
+        await last_good.remember_inherited(view, instance, rendering)
+    else:
+        await takeover.remove_old_deployment(view, context.stored, report)
+        await roll_out(view, instance, rendering, tolerated)
     made = [document for document in rendering.extras if await _put_extra(view, instance, document, report)]
+    cron_jobs = await keep_schedule(context, paused=busy or instance.spec.suspended)
+
     wanted = [*rendering.access, *rendering.config_maps, rendering.stateful_set, *rendering.extras]
-    await prune(view, instance, [*map(address_of, wanted), (kinds.CONFIG_MAP, last_good.copy_name(instance))])
-    report.managed = managed_resources(instance, rendering, made)
+    kept = [last_good.copy_name(instance), *(f"{instance.name}-{of}" for of in ("config", "workspace") if inherited)]
+    await prune(view, instance, [*map(address_of, wanted), *cron_jobs, *((kinds.CONFIG_MAP, name) for name in kept)])
+    report.managed = managed_resources(instance, rendering, made) | present(backupCronJob=report.backup_cron_job)
     await _explain_missing_pod(view, instance, rendering, report)
 
 

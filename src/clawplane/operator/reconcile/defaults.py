@@ -10,7 +10,7 @@ from clawplane.openclaw.values import items
 from clawplane.operator.crd.defaults import CLUSTER_DEFAULTS, SINGLETON, DefaultsSpec, with_cluster_defaults
 from clawplane.operator.crd.instance import InstanceSpec
 from clawplane.operator.reconcile.cluster import Cluster
-from clawplane.operator.reconcile.observed import MANAGER
+from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.operator.reconcile.report import Verdict, with_verdicts
 
 _IN_FORCE = Verdict("Ready", True, "InForce", "Every instance gets these defaults.")

@@ -30,6 +30,7 @@ class Pod:
     instance: str
     revision: str
     template: str | None
+    image: str
     usage: Usage
     ready: bool
     started: bool
@@ -52,6 +53,7 @@ def diagnose(pod: Document) -> Pod:
         instance=labels.get(INSTANCE_LABEL, ""),
         revision=labels.get("controller-revision-hash", ""),
         template=dig(pod, "metadata", "annotations", TEMPLATE_HASH),
+        image=gateway_image(pod),
         usage=usage_of(pod),
         ready=ready,
         started=ready or "running" in section(gateway, "state"),
@@ -59,6 +61,12 @@ def diagnose(pod: Document) -> Pod:
         trouble=None if ready else _unschedulable(conditions) or next(filter(None, troubles), None),
         failed_start=None if ready else _failed_start(gateway),
         not_installed=tuple(line for status in statuses if status["name"] in INSTALLERS for line in _report(status)),
+    )
+
+
+def gateway_image(pod: Document) -> str:
+    return next(
+        (each.get("image", "") for each in items(pod, "spec", "containers") if each["name"] == GATEWAY_CONTAINER), ""
     )
 
 

@@ -7,7 +7,7 @@ import structlog
 from clawplane.kube.api import Api, ApiError
 from clawplane.kube.kinds import EVENT, Kind
 from clawplane.kube.values import timestamp
-from clawplane.operator.reconcile.observed import MANAGER
+from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.operator.reconcile.report import Event
 from clawplane.schemas.base import Document
 

@@ -14,11 +14,10 @@ from clawplane.operator.render.secrets import token_secret_name
 from clawplane.operator.validation import validate
 from clawplane.operator.validation.fields import Quibble, describe
 from clawplane.operator.validation.warnings import BIND_CONFLICT
-from clawplane.schemas.base import Document
 from clawplane.schemas.problems import Problem
 
 
-def judge_spec(view: View, instance: Instance, status: Document, report: Report) -> str:
+def judge_spec(view: View, instance: Instance, report: Report) -> str:
     """An error that the instance has always had is worked around, and a new one stops the change that brought it.
 
     Gives the errors that are put up with, for the StatefulSet to remember.
@@ -28,11 +27,6 @@ def judge_spec(view: View, instance: Instance, status: Document, report: Report)
     tolerated = live.notes.get("tolerated") if live else None
     if tolerated is not None and (new := [error for name, error in errors.items() if name not in tolerated.split()]):
         raise StopError(Verdict("SpecValid", False, "InvalidSpec", describe(new)))
-    if instance.spec.restore_from and not status.get("restoredFrom"):
-        message = (
-            "spec.restoreFrom is set, and this release cannot restore. Remove it to start with the volume as it is."
-        )
-        raise StopError(Verdict("SpecValid", False, "RestoreUnsupported", message))
     if findings.errors:
         report.add(Verdict("SpecValid", False, "InvalidSpec", describe(findings.errors), "InvalidSpec"))
     else:

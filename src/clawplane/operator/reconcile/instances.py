@@ -1,7 +1,7 @@
 """The life of an instance: its finalizer, its passes and its status."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import structlog
@@ -12,131 +12,142 @@ from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import Key
 from clawplane.kube.queue import Again
 from clawplane.kube.values import timestamp
-from clawplane.openclaw.values import dig
-from clawplane.operator.crd.instance import INSTANCE, InstanceSpec
-from clawplane.operator.packs.cache import PackCache
+from clawplane.operator.crd.instance import InstanceSpec
+from clawplane.operator.lifecycle.context import Context, Demand, Services
+from clawplane.operator.lifecycle.deletion import see_off
+from clawplane.operator.lifecycle.jobs import NamespaceEndingError
+from clawplane.operator.lifecycle.restore import restore
+from clawplane.operator.lifecycle.update import update
 from clawplane.operator.reconcile.children import TakenError
 from clawplane.operator.reconcile.claims import release_data_claim
 from clawplane.operator.reconcile.cluster import Cluster
 from clawplane.operator.reconcile.converge import converge
 from clawplane.operator.reconcile.defaults import with_defaults_of
-from clawplane.operator.reconcile.events import record
-from clawplane.operator.reconcile.observed import MANAGER
 from clawplane.operator.reconcile.readiness import conclude
-from clawplane.operator.reconcile.report import Report, StopError, Verdict, merge_patch, news_in, next_status
+from clawplane.operator.reconcile.report import Report, StopError, Verdict, news_in, next_status
 from clawplane.operator.reconcile.rollout import follow_suspension
+from clawplane.operator.reconcile.stored import Stored
+from clawplane.operator.reconcile.takeover import note_inheritance
 from clawplane.operator.reconcile.view import View, viewing
 from clawplane.operator.render.images import image_of
 from clawplane.operator.render.inputs import PREFIX, Instance
-from clawplane.operator.telemetry.metrics import Metrics
 from clawplane.operator.validation.fields import describe
-from clawplane.schemas.base import Document
 from clawplane.schemas.problems import problems_in
 
 FINALIZER = PREFIX + "finalizer"
 
 log = structlog.get_logger()
 
-_REVISIT, _SOON = Again(300), Again(15)
+_REVISIT, _SOON = Again(300), Again(10)
 
 
 @dataclass(frozen=True)
 class Instances:
     cluster: Cluster
-    packs: PackCache
-    metrics: Metrics
+    services: Services
 
     async def reconcile(self, key: Key) -> Again | None:
-        started, document = time.monotonic(), self.cluster.instances.get(key)
+        started, document, metrics = time.monotonic(), self.cluster.instances.get(key), self.services.metrics
         with viewing(self.cluster, key) as view:
             if document is None:
-                self.metrics.forget(*key)
+                metrics.forget(*key)
                 return None
+            stored = Stored(self.cluster, document)
             try:
+                await release_data_claim(view)
                 if "deletionTimestamp" in document["metadata"]:
-                    await self._finalize(view, document)
-                    return None
-                result, again = await self._pass(view, document)
+                    return await self._finalize(view, stored)
+                again = await self._pass(view, stored)
+                result = "success" if again.seconds else "error"
+            except NamespaceEndingError:
+                return _SOON
             except ApiError as error:
                 result, again = "conflict" if error.status == 409 else "error", Again()
-                (log.debug if error.status in (404, 409) else log.warning)(
-                    "will retry", **key._asdict(), cause=str(error)
-                )
-        self.metrics.reconciled(*key, result, time.monotonic() - started)
+                say = log.debug if error.status in (404, 409) else log.warning
+                say("will retry", **key._asdict(), cause=str(error))
+        metrics.reconciled(*key, result, time.monotonic() - started)
         return again
 
-    async def _pass(self, view: View, document: Document) -> tuple[str, Again]:
-        if FINALIZER not in (finalizers := document["metadata"].get("finalizers", [])):
-            document = await self._patch(document, {"metadata": {"finalizers": [*finalizers, FINALIZER]}})
-        report, old = Report(), document.get("status", {})
-        instance = await self._attempt(view, document, report)
-        if instance:
-            await follow_suspension(view, instance)
+    async def _pass(self, view: View, stored: Stored) -> Again:
+        if FINALIZER not in (finalizers := stored.document["metadata"].get("finalizers", [])):
+            await stored.patch({"metadata": {"finalizers": [*finalizers, FINALIZER]}})
+        await note_inheritance(view, stored)
+        report, demand = Report(), Demand()
+        if context := self._context(view, stored, report):
+            demand = await _lifecycle(context)
+            if demand.moved_on:
+                return _SOON
+            await _converge(replace(context, instance=context.instance.stopped()) if demand.stop else context, demand)
         for event in report.events:
-            await record(view.api, INSTANCE, document, event)
+            await stored.announce(event)
         if report.waiting and view.workload():
-            return "success", _SOON  # its status stands until there is news
-        pods = list(self.cluster.pods_of(view.instance).values())
-        phase = conclude(report, view.workload(), pods, suspended=bool(dig(document, "spec", "suspended")))
-        if patch := merge_patch(old, next_status(document, report, phase, timestamp(datetime.now(UTC)))):
-            await self._patch(document, {"status": patch}, "status")
+            return _SOON  # its status stands until there is news
+        pods, old = list(self.cluster.pods_of(view.instance).values()), stored.status
+        suspended = bool(context and context.instance.spec.suspended)
+        phase = conclude(report, view.workload(), pods, suspended=suspended, busy=demand.phase, stopping=demand.stop)
+        if await stored.save(**next_status(stored.document, report, phase, timestamp(datetime.now(UTC)))):
             for event in news_in(report, old):
-                await record(view.api, INSTANCE, document, event)
-        self._count(view.instance, instance, report, phase)
-        if report.failures:
-            return "error", Again()
-        return "success", _SOON if report.trouble or report.failing("SkillPacksReady") else _REVISIT
+                await stored.announce(event)
+        self._count(view.instance, stored, context.instance if context else None, report)
+        soon = report.revisit_soon or report.trouble or report.failing("SkillPacksReady")
+        return _SOON if soon else Again() if report.failures else _REVISIT
 
-    async def _attempt(self, view: View, document: Document, report: Report) -> Instance | None:
-        instance = None
-        try:
-            instance = self._instance(document)
-            await converge(view, instance, document.get("status", {}), self.packs, report)
-        except StopError as stop:
-            report.fail(stop.verdict)
-        except TakenError as error:
-            report.failures.append(str(error))
-        except ApiError as error:
-            if error.is_transient:
-                raise
-            report.failures.append(f"The API server refused a request: {error}.")
-        except Exception as error:  # one instance must not end the process that serves the rest
-            log.error("pass failed", **view.instance._asdict(), cause=cause_of(error))
-            report.failures.append(f"The operator met a fault of its own, {cause_of(error)}. Please report it.")
-        return instance
+    async def _finalize(self, view: View, stored: Stored) -> Again | None:
+        """The garbage collector takes the children."""
+        if FINALIZER not in (finalizers := stored.document["metadata"].get("finalizers", [])):
+            return None
+        context = self._context(view, stored, Report())
+        if context and not await see_off(context):
+            self._count(view.instance, stored, context.instance, context.report)
+            return _SOON
+        await stored.patch({"metadata": {"finalizers": [name for name in finalizers if name != FINALIZER]}})
+        return None
 
-    async def _finalize(self, view: View, document: Document) -> None:
-        """The garbage collector takes the children. The data must not be among them unless the spec says so."""
-        if FINALIZER not in (finalizers := document["metadata"].get("finalizers", [])):
-            return
+    def _context(self, view: View, stored: Stored, report: Report) -> Context | None:
+        document, written = stored.document, stored.document.get("spec", {})
         try:
-            instance = self._instance(document)
-        except StopError:
-            instance = None
-        await release_data_claim(view, instance)
-        document = await self._patch(document, {"status": {"phase": "Terminating"}}, "status")
-        await self._patch(document, {"metadata": {"finalizers": [name for name in finalizers if name != FINALIZER]}})
-
-    def _instance(self, document: Document) -> Instance:
-        try:
-            spec = with_defaults_of(self.cluster, InstanceSpec.model_validate(document.get("spec", {})))
+            spec = with_defaults_of(self.cluster, InstanceSpec.model_validate(written))
         except ValidationError as error:  # another release's CRD has let it in
-            problems = [problem.under("spec") for problem in problems_in(error, document.get("spec"))]
-            raise StopError(Verdict("SpecValid", False, "InvalidSpec", describe(problems))) from None
-        return Instance(*Key.of(document), spec, document["metadata"]["uid"])
-
-    async def _patch(self, document: Document, patch: Document, subresource: str = "") -> Document:
-        """Only if the instance is still as this pass saw it."""
-        metadata = patch.get("metadata", {}) | {"resourceVersion": document["metadata"]["resourceVersion"]}
-        patched = await self.cluster.api.patch(
-            INSTANCE, Key.of(document), patch | {"metadata": metadata}, manager=MANAGER, subresource=subresource
+            problems = [problem.under("spec") for problem in problems_in(error, written)]
+            report.fail(Verdict("SpecValid", False, "InvalidSpec", describe(problems)))
+            return None
+        instance = Instance(
+            *view.instance, spec, document["metadata"]["uid"], "deletionTimestamp" in document["metadata"]
         )
-        self.cluster.instances.note(patched)
-        return patched
+        return Context(view, stored, instance, report, self.services, datetime.now(UTC))
 
-    def _count(self, key: Key, instance: Instance | None, report: Report, phase: str) -> None:
+    def _count(self, key: Key, stored: Stored, instance: Instance | None, report: Report) -> None:
+        metrics, status, ready = self.services.metrics, stored.status, report.verdicts.get("Ready")
         image = image_of(instance, instance.spec.image) if instance else ""
         version = instance.spec.image.digest or instance.spec.image.tag if instance else ""
-        self.metrics.observed(*key, phase=phase, ready=report.verdicts["Ready"].holds, version=version, image=image)
+        metrics.observed(*key, phase=status["phase"], ready=bool(ready and ready.holds), version=version, image=image)
+        if moment := status.get("lastBackupTime"):
+            metrics.backed_up(*key, datetime.fromisoformat(moment).timestamp())
         for kind in report.uncreated:
-            self.metrics.creation_failed(*key, kind)
+            metrics.creation_failed(*key, kind)
+
+
+async def _lifecycle(context: Context) -> Demand:
+    """A restore and an update never overlap: whichever has begun ends first."""
+    updating = context.stored.status.get("autoUpdate", {}).get("updatePhase")
+    if not updating and (demand := await restore(context)):
+        return demand
+    return (None if context.report.failing("RestoreComplete") else await update(context)) or Demand()
+
+
+async def _converge(context: Context, demand: Demand) -> None:
+    report = context.report
+    try:
+        await converge(context, busy=demand.phase is not None)
+    except StopError as stop:
+        report.fail(stop.verdict)
+    except TakenError as error:
+        report.failures.append(str(error))
+    except ApiError as error:
+        if error.is_transient:
+            raise
+        report.failures.append(f"The API server refused a request: {error}.")
+    except Exception as error:
+        log.error("pass failed", **context.view.instance._asdict(), cause=cause_of(error))
+        report.failures.append(f"The operator met a fault of its own, {cause_of(error)}. Please report it.")
+    await follow_suspension(context.view, context.instance)

@@ -29,6 +29,12 @@ async def remember_what_works(view: View, instance: Instance) -> None:
             await _write(view, instance, config)
 
 
+async def remember_inherited(view: View, instance: Instance, rendering: Rendering) -> None:
+    """Ours is made of the same inputs as the config that the Go operator's pod is running."""
+    if not _notes(view, instance) and any(pod.ready for pod in view.current_pods()):
+        await _write(view, instance, rendering.config)
+
+
 async def or_last_good(
     view: View, instance: Instance, sources: Sources, wanted: Rendering, report: Report
 ) -> Rendering:

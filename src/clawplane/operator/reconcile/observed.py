@@ -3,18 +3,17 @@
 import json
 import sys
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 
 from clawplane.kube.fields import applied_by, fields_of
 from clawplane.kube.values import quantity
 from clawplane.openclaw.values import dig, items, section, text
 from clawplane.operator.crd.instance import INSTANCE
-from clawplane.operator.reconcile.diagnosis import Pod
-from clawplane.operator.reconcile.strays import stray_fields
-from clawplane.operator.render.inputs import PREFIX
+from clawplane.operator.reconcile.diagnosis import Pod, gateway_image
+from clawplane.operator.reconcile.ownership import MANAGER, stray_fields, written_by_go
+from clawplane.operator.render.inputs import JOB_INSTANCE_LABEL, JOB_TYPE_LABEL, PREFIX, TEMPLATE_HASH
 from clawplane.schemas.base import Document
-
-MANAGER = "clawplane-operator"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +47,10 @@ class Workload(Seen):
     revision: str | None
     """Of the template that it has now. None until its controller has caught up."""
     claim_templates: list[Document]
+    pod_count: int
+    image: str
+    inherited: bool
+    """Whether its template is still the Go operator's."""
 
     def is_current(self, pod: Pod) -> bool:
         """Whether the pod was made from the template that it has now."""
@@ -61,6 +64,24 @@ class Claim(Seen):
     storage_class: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job(Seen):
+    of_instance: str
+    type: str
+    created: float
+    active: bool
+    ready: bool
+    failures: int
+    finished: float | None
+    succeeded: bool
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CronJob(Seen):
+    last_success: float | None
+
+
 def seen(document: Document) -> Seen:
     return Seen(**_common(document), version="")
 
@@ -71,8 +92,13 @@ def seen_with_version(document: Document) -> Seen:
 
 def workload(document: Document) -> Workload:
     current = dig(document, "status", "observedGeneration") == document["metadata"]["generation"]
+    common, template = _common(document), section(document, "spec", "template")
+    is_ours = TEMPLATE_HASH in section(template, "metadata", "annotations")
     return Workload(
-        **_common(document),
+        **common,
+        pod_count=dig(document, "status", "replicas") or 0,
+        image=gateway_image(template),
+        inherited=not is_ours and ("applied" not in common["notes"] or written_by_go(document)),
         version="",
         replicas=document["spec"]["replicas"],
         revision=text(document, "status", "updateRevision") if current else None,
@@ -90,6 +116,39 @@ def claim(document: Document) -> Claim:
     )
 
 
+def job(document: Document) -> Job:
+    labels, status = section(document, "metadata", "labels"), section(document, "status")
+    ends = [
+        each
+        for each in items(status, "conditions")
+        if each["type"] in ("Complete", "Failed") and each["status"] == "True"
+    ]
+    end = ends[0] if ends else {}
+    return Job(
+        **_common(document),
+        version="",
+        of_instance=labels.get(JOB_INSTANCE_LABEL, ""),
+        type=labels.get(JOB_TYPE_LABEL, ""),
+        created=_seconds(document["metadata"]["creationTimestamp"]) or 0,
+        active=bool(status.get("active")),
+        ready=bool(status.get("ready")),
+        failures=status.get("failed", 0),
+        finished=_seconds(end.get("lastTransitionTime") or document["metadata"]["creationTimestamp"]) if end else None,
+        succeeded=end.get("type") == "Complete",
+        message=text(end, "message"),
+    )
+
+
+def cron_job(document: Document) -> CronJob:
+    return CronJob(
+        **_common(document), version="", last_success=_seconds(text(document, "status", "lastSuccessfulTime"))
+    )
+
+
+def _seconds(moment: str) -> float | None:
+    return datetime.fromisoformat(moment).timestamp() if moment else None
+
+
 def requested_size(claim: Document) -> Decimal:
     return quantity(text(claim, "spec", "resources", "requests", "storage")) or Decimal()
 
@@ -97,7 +156,13 @@ def requested_size(claim: Document) -> Decimal:
 def without_bookkeeping(document: Document) -> Document:
     """One of our own resources, less the parts that are several times its size."""
     kept = ("name", "namespace", "uid", "resourceVersion", "generation", "finalizers", "deletionTimestamp")
-    return document | {"metadata": {name: value for name, value in document["metadata"].items() if name in kept}}
+    metadata = {name: value for name, value in document["metadata"].items() if name in kept}
+    for part in "labels", "annotations":
+        if ours := {
+            name: note for name, note in section(document, "metadata", part).items() if name.startswith(PREFIX)
+        }:
+            metadata[part] = ours
+    return document | {"metadata": metadata}
 
 
 def _common(document: Document) -> Document:
@@ -111,7 +176,7 @@ def _common(document: Document) -> Document:
         "deleting": "deletionTimestamp" in metadata,
         "notes": {sys.intern(name.removeprefix(PREFIX)): note for name, note in annotations if name.startswith(PREFIX)},
         "our_fields": sys.intern(json.dumps(_without_owner_ids(ours), separators=(",", ":"))),
-        "has_strays": bool(ours and stray_fields(document)),
+        "has_strays": bool(controller and controller["kind"] == INSTANCE.name and stray_fields(document)),
     }
 
 

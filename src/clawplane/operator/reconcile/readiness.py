@@ -8,10 +8,20 @@ from clawplane.operator.reconcile.observed import Workload
 from clawplane.operator.reconcile.report import Report, Verdict
 
 _DEGRADING = ("ConfigValid", "SecretsReady", "SkillPacksReady", "InstallsReady")
+_PROGRESS = ("RestoreComplete", "AutoUpdateAvailable")
 _STARTING = Trouble("StatefulSetNotReady", "The pod is not ready yet.")
 
 
-def conclude(report: Report, workload: Workload | None, pods: Sequence[Pod], *, suspended: bool) -> Phase:
+def conclude(
+    report: Report,
+    workload: Workload | None,
+    pods: Sequence[Pod],
+    *,
+    suspended: bool,
+    busy: Phase | None,
+    stopping: bool,
+) -> Phase:
+    """`busy` is a restore or an update, and `stopping` whether it needs the pod gone."""
     live = [pod for pod in pods if workload and not pod.terminating]
     current = [pod for pod in live if workload and workload.is_current(pod)]
     # A lone pod from an earlier template is about to go, and says nothing of this spec.
@@ -21,6 +31,11 @@ def conclude(report: Report, workload: Workload | None, pods: Sequence[Pod], *, 
         trouble = Trouble("SecretMissing", missing[0].message)
     report.add(_replicas(pods, trouble or _STARTING, serving=bool(serving), suspended=suspended), *_installs(current))
 
+    if busy and (stopping or busy == "Restoring" or not serving):
+        told = [report.verdicts[name].message for name in _PROGRESS if name in report.verdicts]
+        message = " ".join([*told, *report.failures, *([trouble.message] if trouble else [])])
+        report.add(Verdict("Ready", False, busy, message or "It waits for its Jobs."))
+        return busy
     if suspended and workload and workload.replicas == 0:
         report.add(Verdict("Ready", False, "Suspended", "Set spec.suspended to false to resume.", "Suspended"))
         return "Suspended"

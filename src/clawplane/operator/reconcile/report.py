@@ -14,7 +14,7 @@ _MAX_MESSAGE = 2000
 _JUDGED = frozenset(
     {"SpecValid", "ConfigValid", "SecretsReady", "WorkspaceReady", "SkillPacksReady", "InstallsReady", "StorageReady"}
     | {"RBACReady", "NetworkPolicyReady", "StatefulSetReady", "ServiceReady", "IngressReady", "HTTPRouteReady"}
-    | {"ServiceMonitorReady", "PrometheusRuleReady"}
+    | {"ServiceMonitorReady", "PrometheusRuleReady", "ScheduledBackupReady", "RestoreComplete", "AutoUpdateAvailable"}
 )
 
 
@@ -55,6 +55,11 @@ class Report:
     """Set by a pass that got to the end."""
     waiting: bool = False
     """Whether it stopped for something that will wake the instance by itself."""
+    status: Document = field(default_factory=dict)
+    """Further fields to set."""
+    backup_cron_job: str = ""
+    revisit_soon: bool = False
+    """Whether it awaits something that wakes nobody."""
     trouble: Trouble | None = None
     """Why there is no pod to diagnose."""
     uncreated: list[str] = field(default_factory=list)
@@ -80,12 +85,16 @@ def next_status(instance: Document, report: Report, phase: Phase, now: str) -> D
         if report.managed is None or each["type"] not in _JUDGED - report.verdicts.keys()
     ]
     same_spec = old.get("observedGeneration") == generation
-    status = old | {
-        "phase": phase,
-        "conditions": with_verdicts(kept, report.verdicts.values(), generation, now),
-        "observedGeneration": generation,
-        "lastReconcileTime": old.get("lastReconcileTime", now) if same_spec else now,
-    }
+    status = (
+        old
+        | report.status
+        | {
+            "phase": phase,
+            "conditions": with_verdicts(kept, report.verdicts.values(), generation, now),
+            "observedGeneration": generation,
+            "lastReconcileTime": old.get("lastReconcileTime", now) if same_spec else now,
+        }
+    )
     if report.managed is not None:
         status |= {
             "gatewayEndpoint": f"{host}:18789",

@@ -4,7 +4,8 @@ from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import POD, SERVICE_ACCOUNT, STATEFUL_SET
 from clawplane.kube.quota import fits_in_place
 from clawplane.operator.reconcile.children import check_ours, put, with_notes
-from clawplane.operator.reconcile.observed import MANAGER
+from clawplane.operator.reconcile.ownership import MANAGER
+from clawplane.operator.reconcile.takeover import replace_template
 from clawplane.operator.reconcile.view import View
 from clawplane.operator.render.availability import replicas
 from clawplane.operator.render.inputs import Instance
@@ -17,7 +18,7 @@ _NO_VERDICT = ("dry run", 'cannot create resource "pods"')
 
 def replaces_pods(view: View, rendering: Rendering) -> bool:
     live = view.workload()
-    return live is not None and live.notes.get("template") != rendering.template_digest
+    return live is not None and live.notes.get("adopted" if live.inherited else "template") != rendering.template_digest
 
 
 async def pod_refusal(view: View, instance: Instance, rendering: Rendering) -> str | None:
@@ -42,8 +43,13 @@ async def pod_refusal(view: View, instance: Instance, rendering: Rendering) -> s
 
 async def roll_out(view: View, instance: Instance, rendering: Rendering, tolerated: str) -> None:
     wanted, live = rendering.stateful_set, view.workload()
-    if live and bool(live.claim_templates) != bool(_claim_templates(wanted)):
+    if live is None and instance.halted:
+        return  # its volume is filled first
+    if live:
         check_ours(instance, STATEFUL_SET, instance.name, live)
+    if live and live.inherited:
+        await replace_template(view, rendering)
+    if live and bool(live.claim_templates) != bool(_claim_templates(wanted)):
         await view.api.delete(STATEFUL_SET, instance.key, uid=live.uid)  # its templates cannot change; its claims stay
     elif live and live.claim_templates:
         wanted = wanted | {"spec": wanted["spec"] | {"volumeClaimTemplates": live.claim_templates}}
@@ -54,14 +60,9 @@ async def roll_out(view: View, instance: Instance, rendering: Rendering, tolerat
 
 async def follow_suspension(view: View, instance: Instance) -> None:
     """Even while nothing else may change. And an autoscaler does not wake what has no replicas."""
-    live = view.workload()
-    if (
-        live
-        and live.controller
-        and live.controller.uid == instance.uid
-        and instance.spec.suspended != (live.replicas == 0)
-    ):
-        wanted = replicas(instance)
+    live, wanted = view.workload(), replicas(instance)
+    ours = live and not live.deleting and (live.controller is None or live.controller.uid == instance.uid)
+    if live and ours and (wanted == 0) != (live.replicas == 0):
         count = instance.spec.availability.auto_scaling.min_replicas if wanted is None else wanted
         await view.patch(STATEFUL_SET, instance.name, {"spec": {"replicas": count}})
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from clawplane.kube.api import Api
-from clawplane.kube.kinds import CLAIM, STATEFUL_SET, Key, Kind
+from clawplane.kube.kinds import CLAIM, CRON_JOB, JOB, STATEFUL_SET, Key, Kind
 from clawplane.operator.reconcile.cluster import Address, Cluster
 from clawplane.operator.reconcile.diagnosis import Pod
-from clawplane.operator.reconcile.observed import MANAGER, Claim, Seen, Workload
+from clawplane.operator.reconcile.observed import Claim, CronJob, Job, Seen, Workload
+from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.schemas.base import Document
 
 
@@ -35,6 +36,22 @@ class View:
 
     def workload(self) -> Workload | None:
         return cast(Workload | None, self.get(STATEFUL_SET, self.instance.name))
+
+    def job(self, name: str) -> Job | None:
+        return cast(Job | None, self.get(JOB, name))
+
+    def cron_job(self, name: str) -> CronJob | None:
+        return cast(CronJob | None, self.get(CRON_JOB, name))
+
+    def jobs(self, *types: str) -> dict[str, Job]:
+        named = {name: self.job(name) for name in self.cluster.jobs_of[self.instance]}
+        return {name: job for name, job in named.items() if job and job.type in types}
+
+    def is_stopped(self) -> bool:
+        """Whether no pod is left, and none is on its way."""
+        live = self.workload()
+        idle = live is None or live.deleting or (live.revision is not None and not (live.replicas or live.pod_count))
+        return idle and not self.cluster.pods_of(self.instance)
 
     def pods(self) -> dict[str, Pod]:
         """By name, without those on their way out."""

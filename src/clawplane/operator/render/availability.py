@@ -7,7 +7,7 @@ from clawplane.schemas.base import Document
 
 def replicas(instance: Instance) -> int | None:
     """None leaves it to the autoscaler."""
-    if instance.spec.suspended:
+    if instance.spec.suspended or instance.halted:
         return 0
     return None if instance.spec.availability.auto_scaling.enabled else 1
 

@@ -13,15 +13,19 @@ _HOST = re.compile(r".*:[0-9]+|\[.*\]")
 
 
 def image_of(instance: Instance, image: Image) -> str:
-    repository = repository_of(image)
     tag = image.tag or type(image).model_fields["tag"].default
-    if repository == DEFAULT_CHROMIUM and tag == "latest":
+    if repository_of(image) == DEFAULT_CHROMIUM and tag == "latest":
         tag = "stable"
-    if registry := instance.spec.registry.rstrip("/"):
-        path = repository.removeprefix("docker.io/library/").removeprefix("docker.io/")
-        first, slash, rest = path.partition("/")
-        repository = f"{registry}/{rest if slash and ('.' in first or _HOST.fullmatch(first)) else path}"
-    return f"{repository}@{image.digest}" if image.digest else f"{repository}:{tag}"
+    return pulled_from(instance, image) + (f"@{image.digest}" if image.digest else f":{tag}")
+
+
+def pulled_from(instance: Instance, image: Image) -> str:
+    repository, registry = repository_of(image), instance.spec.registry.rstrip("/")
+    if not registry:
+        return repository
+    path = repository.removeprefix("docker.io/library/").removeprefix("docker.io/")
+    first, slash, rest = path.partition("/")
+    return f"{registry}/{rest if slash and ('.' in first or _HOST.fullmatch(first)) else path}"
 
 
 def repository_of(image: Image) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from clawplane.kube.kinds import Key, Kind
@@ -16,7 +16,9 @@ from clawplane.schemas.base import Document
 PREFIX = "openclaw.rocks/"
 TEMPLATE_HASH = PREFIX + "template-hash"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
-MANAGED = {"app.kubernetes.io/name": "openclaw", "app.kubernetes.io/managed-by": "openclaw-operator"}
+JOB_INSTANCE_LABEL, JOB_TYPE_LABEL = PREFIX + "instance", PREFIX + "job-type"
+MANAGED_BY = {"app.kubernetes.io/managed-by": "openclaw-operator"}
+MANAGED = {"app.kubernetes.io/name": "openclaw"} | MANAGED_BY
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Instance:
     """With the cluster's defaults filled in."""
     uid: str = ""
     """Empty for an instance in a file, which can own nothing."""
+    leaving: bool = False
+    halted: bool = False
+    """Whether its volume is needed for something else, so that no pod may run."""
+
+    def stopped(self) -> "Instance":
+        return replace(self, halted=True)
 
     @property
     def key(self) -> Key:

@@ -43,7 +43,7 @@ _FEATURES = (
     ca_bundle,
     user_containers,
 )
-_DRAIN_SECONDS = 335  # OpenClaw gives turns 315 s to finish, and itself 330 s to stop
+DRAIN_SECONDS = 335  # OpenClaw gives turns 315 s to finish, and itself 330 s to stop
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _ENVIRONMENT = NPM_HOME + variables(
     PIP_USER="1",
@@ -66,7 +66,7 @@ def pod_spec(instance: Instance, features: Feature, *, with_token: bool = True) 
         serviceAccountName=account_name(instance),
         automountServiceAccountToken=bool(features.rules),
         shareProcessNamespace=spec.share_process_namespace,
-        terminationGracePeriodSeconds=_DRAIN_SECONDS,
+        terminationGracePeriodSeconds=DRAIN_SECONDS,
         enableServiceLinks=False,  # a Service named `openclaw-gateway` would set OPENCLAW_GATEWAY_PORT
         securityContext=present(
             runAsUser=identity.run_as_user,
@@ -76,9 +76,7 @@ def pod_spec(instance: Instance, features: Feature, *, with_token: bool = True) 
             fsGroupChangePolicy=identity.fs_group_change_policy,
             seccompProfile={"type": "RuntimeDefault"},
         ),
-        imagePullSecrets=[
-            {"name": name} for name in dict.fromkeys(s.get("name") for s in spec.image.pull_secrets) if name
-        ],
+        imagePullSecrets=pull_secrets(instance),
         initContainers=features.init_containers,
         containers=[_gateway(instance, features, with_token), *features.containers],
         volumes=features.volumes,
@@ -88,6 +86,11 @@ def pod_spec(instance: Instance, features: Feature, *, with_token: bool = True) 
         topologySpreadConstraints=placement.topology_spread_constraints,
         runtimeClassName=placement.runtime_class_name,
     )
+
+
+def pull_secrets(instance: Instance) -> list[Document]:
+    names = dict.fromkeys(secret.get("name") for secret in instance.spec.image.pull_secrets)
+    return [{"name": name} for name in names if name]
 
 
 def _gateway(instance: Instance, features: Feature, with_token: bool) -> Document:

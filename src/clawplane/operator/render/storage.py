@@ -35,8 +35,7 @@ def data_claims(instance: Instance) -> list[Document]:
     if not name or persistence.existing_claim:
         return []
     claim = instance.child(CLAIM, name, annotations={PREFIX + "backup-enabled": "true"}, spec=_data_spec(instance))
-    if persistence.orphan:  # with no owner, no kind of deletion can take it along
-        claim["metadata"].pop("ownerReferences", None)
+    claim["metadata"].pop("ownerReferences", None)  # with no owner, no kind of deletion can take it along
     return [claim]
 
 

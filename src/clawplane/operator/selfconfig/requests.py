@@ -21,7 +21,7 @@ from clawplane.operator.crd.selfconfig import SELF_CONFIG, SelfConfigSpec
 from clawplane.operator.reconcile.cluster import Cluster, Index
 from clawplane.operator.reconcile.defaults import with_defaults_of
 from clawplane.operator.reconcile.events import record
-from clawplane.operator.reconcile.observed import MANAGER
+from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.operator.reconcile.report import Event
 from clawplane.operator.reconcile.sources import contents_of
 from clawplane.operator.render.inputs import Instance, Sources

@@ -79,7 +79,7 @@ def _numbers(spec: InstanceSpec) -> Iterator[Problem]:
         ("backup.timeout", spec.backup.timeout, "5m", "24h"),
     ):
         if chosen and not (duration(shortest) or 0) <= (duration(chosen) or 0) <= (duration(longest) or 0):
-            yield at(field, f"must be a duration from {shortest} to {longest}")
+            yield Quibble(("spec", *field.split(".")), f"must be a duration from {shortest} to {longest}")
     if (scaling := spec.availability.auto_scaling).enabled and scaling.min_replicas > scaling.max_replicas:
         yield at("availability.autoScaling.minReplicas", "must not be above maxReplicas")
     if spec.availability.pod_disruption_budget.max_unavailable < 0:

@@ -26,7 +26,7 @@ _CONFIG_KEY = re.compile(
 def warnings_in(instance: Instance) -> Iterator[Problem]:
     for path in unknown_fields(instance.spec, stored=True):
         yield Problem(path, "is kept, but means nothing to this release")
-    for check in _isolation, _images, _config, _reach, _awaited:
+    for check in _isolation, _images, _config, _reach:
         yield from check(instance.spec)
 
 
@@ -105,12 +105,3 @@ def _reach(spec: InstanceSpec) -> Iterator[Problem]:
         yield at(
             "storage.persistence.existingClaim", "is ignored under autoScaling, where each replica has a new claim"
         )
-
-
-def _awaited(spec: InstanceSpec) -> Iterator[Problem]:
-    if spec.backup.schedule:
-        yield at("backup.schedule", "is kept, but this release takes no backup")
-    if spec.auto_update.enabled:
-        yield at("autoUpdate.enabled", "is kept, but this release changes no tag")
-    if spec.restore_from:
-        yield at("restoreFrom", "is kept, but this release cannot restore")

@@ -1,0 +1,1 @@
+"""What must stop or outlive the pod: backups, restores, updates and deletion."""
