@@ -66,8 +66,12 @@ async def converged(api: Api, instances: Sequence[Document]) -> float:
 
 
 async def _changes(api: Api) -> AsyncIterator[Document]:
-    while True:  # the server may end a watch at any time; from version 0, the next begins with the present state
-        async with aclosing(api.watch(INSTANCE.path(), {}, since="0", metadata_only=False)) as changes:
+    while True:  # the server may end a watch at any time
+        async for page in api.pages(INSTANCE.path(), {}, metadata_only=False):
+            for instance in page["items"]:
+                yield instance
+        since = page["metadata"]["resourceVersion"]
+        async with aclosing(api.watch(INSTANCE.path(), {}, since=since, metadata_only=False)) as changes:
             async for _, instance in changes:
                 yield instance
 

@@ -202,6 +202,8 @@ async def test_a_claim_that_was_to_go_stays_if_its_backup_was_never_made(operato
     if secret:
         await space.events("BackupCredentialsFailed")
         await space.until(INSTANCE, lambda live: "lacks S3_ENDPOINT" in (condition(live, "BackupComplete")[2] or ""))
+        await space.delete(SECRET, "s3-backup-credentials")  # to make it anew
+        await space.until(INSTANCE, lambda live: "no Secret" in condition(live, "BackupComplete")[2])
         long_ago = {"status": {"backingUpSince": "2020-01-01T00:00:00Z"}}
         await space.api.patch(INSTANCE, space.key("a"), long_ago, manager="test", subresource="status")
 

@@ -193,3 +193,13 @@ async def test_the_deployment_of_an_early_release_is_removed(go_operator, operat
     operator.start()
     await space.events("MigrationDeploymentDeleted")
     assert (await space.get(DEPLOYMENT), bool(await space.get(STATEFUL_SET))) == (None, True)
+
+
+async def test_a_restore_that_the_go_operator_ignored_is_not_sprung_on_the_agent(go_operator, operator, space):
+    await operator.apply(SPEC | {"restoreFrom": f"backups/{space.name}/a/2"})
+    await go_operator(INSTANCE, status={"restoredFrom": f"backups/{space.name}/a/1", "observedGeneration": 2})
+    operator.start()
+    await space.status("Running", RestoreComplete="RestoreIgnored")
+
+    await space.edit(INSTANCE, {"metadata": {"annotations": {"openclaw.rocks/ignored-restore": None}}})
+    await space.status(RestoreComplete="RestoreFailed")  # it is tried, and there is no bucket

@@ -318,6 +318,16 @@ def test_only_a_database_of_openclaw_must_be_sound(jobs, s3, tmp_path):
     assert fails(jobs.snapshot(), 3, "state/openclaw.sqlite cannot be copied")
 
 
+def test_a_copy_holds_none_of_the_live_gateways_leases(jobs, s3, tmp_path):
+    (jobs.data / "state").mkdir()
+    with closing(sqlite3.connect(jobs.data / "state/openclaw.sqlite")) as live:
+        live.executescript("PRAGMA journal_mode = WAL; CREATE TABLE state_leases AS SELECT 'gateway-owner'")
+        assert jobs.periodic() == OK
+        (tmp_path / "copy").write_bytes(s3.read(f"{jobs.path}/latest/state/openclaw.sqlite"))
+        with closing(sqlite3.connect(tmp_path / "copy")) as copy:
+            assert [each.execute("SELECT count(*) FROM state_leases").fetchone() for each in (live, copy)] == [(1,), (0,)]
+
+
 def test_later_runs_follow_the_volume_and_purge_old_snapshots(jobs, s3):
     today = datetime.now(UTC).date()
     expired, kept = str(today - timedelta(8)), [str(today - timedelta(7)), "2020-13-45", "2020-01-01-mine", "1999"]

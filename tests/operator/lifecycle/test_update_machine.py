@@ -110,6 +110,7 @@ def test_suspension_stops_the_clock():
 def test_an_image_that_somebody_chooses_meanwhile_is_left_as_chosen(phase, choice):
     run = Run().until(phase)
     done = len(run.work)
+    assert run.step(Progress(needs_stop=True), **choice) == phase  # a Job is still on the volume
     assert (run.step(**choice), run.work[done:], run.events[-1]) == ("", [], "AutoUpdateAborted")
 
 

@@ -57,7 +57,7 @@ async def _back_up(context: Context) -> bool | None:
     try:
         shop = await context.workshop()
     except NoBucketError as error:
-        if error.is_absent and "backupJobName" not in stored.status:
+        if error.is_absent and "backingUpSince" not in stored.status:
             expected = bool(instance.spec.backup.schedule)
             await stored.announce(Event("Normal", "BackupSkipped", f"{error} {_KEPT if expected else ''}".strip()))
             return not expected

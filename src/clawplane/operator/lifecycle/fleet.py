@@ -27,7 +27,7 @@ class Fleet:
             other = self._instances.get(key) or {}
             if dig(other, "status", "autoUpdate", "failedVersion") == version:
                 failed += _repository(other) == _repository(instance)
-            if dig(other, "status", "autoUpdate", "updatePhase") and not dig(other, "spec", "suspended"):
+            if _is_updating(other):
                 busy.add(key)
         if failed >= self._policy.halt_updates_after:
             return f"It has failed on {failed} instances, so it is halted."
@@ -46,6 +46,12 @@ class Fleet:
             yield
         finally:
             self._starting.discard(instance)
+
+
+def _is_updating(instance: Document) -> bool:
+    """One that is rolling back counts as failed already, and may be stuck for long."""
+    paused = dig(instance, "spec", "suspended") or dig(instance, "metadata", "deletionTimestamp")
+    return not paused and text(instance, "status", "autoUpdate", "updatePhase") not in ("", "RollingBack")
 
 
 def _repository(instance: Document) -> str:

@@ -51,8 +51,8 @@ def check(path: str, *, expect_backup: bool, occasion: str = "") -> Task:
 
 
 async def run_while_stopped(view: View, shop: Workshop, tasks: Sequence[Task], *, retry: bool) -> Progress:
-    if any(job.ready or (job.active and view.pods()) for job in view.jobs(PERIODIC).values()):
-        return Progress(needs_stop=view.is_stopped())  # a scheduled backup is reading the volume
+    if await call_off(view, [PERIODIC]):  # the agent need not wait with it
+        return Progress(needs_stop=not ((workload := view.workload()) and workload.replicas))
     if not view.is_stopped():
         return Progress(needs_stop=True)
     each = [await run(view, shop, task, retry=retry) for task in tasks]
@@ -93,10 +93,11 @@ async def run(view: View, shop: Workshop, task: Task, *, retry: bool) -> Progres
 
 
 async def call_off(view: View, types: Iterable[str] = _WRITING, *, finished_too: bool = False) -> bool:
-    """End Jobs that nobody waits for any more. True until they have gone."""
+    """True until such Jobs have ended. One that is at work may finish, as half of that is worse than either."""
     ending = {name: job for name, job in view.jobs(*types).items() if finished_too or not job.finished}
     for name, job in ending.items():
-        await _remove(view, name, job)
+        if not job.ready:
+            await _remove(view, name, job)
     return bool(ending)
 
 

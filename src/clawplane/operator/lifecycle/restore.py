@@ -1,12 +1,14 @@
 """`spec.restoreFrom`. The phase `Restoring` says that the volume may have been touched, and no pod may start on it."""
 
 from clawplane.kube.kinds import CLAIM
+from clawplane.openclaw.values import dig
 from clawplane.operator.lifecycle import jobs
 from clawplane.operator.lifecycle.bucket import NoBucketError
 from clawplane.operator.lifecycle.context import MOVED_ON, Context, Demand
 from clawplane.operator.lifecycle.job_specs import Task
 from clawplane.operator.lifecycle.paths import restore_refusal
 from clawplane.operator.reconcile.report import Event, Verdict
+from clawplane.operator.reconcile.takeover import IGNORED_RESTORE
 from clawplane.operator.render.storage import claim_templates
 
 _RESTORING = Demand("Restoring", stop=True)
@@ -20,6 +22,10 @@ async def restore(context: Context) -> Demand | None:
     """None if the agent can run as usual."""
     view, stored, path = context.view, context.stored, context.instance.spec.restore_from
     begun, last = stored.status.get("phase") == "Restoring", stored.status.get("restoredFrom", "")
+    if path and path == dig(stored.document, "metadata", "annotations", IGNORED_RESTORE):
+        message = f"The Go operator ignored spec.restoreFrom. To restore, remove the annotation {IGNORED_RESTORE}."
+        context.report.add(Verdict("RestoreComplete", False, "RestoreIgnored", message, "RestoreIgnored"))
+        return None
     if path and path != last:
         context.report.revisit_soon = True
         try:

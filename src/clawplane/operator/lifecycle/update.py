@@ -4,6 +4,7 @@ import base64
 from contextlib import nullcontext
 from functools import partial
 
+from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import SECRET
 from clawplane.kube.pods import present
 from clawplane.kube.values import is_object_name
@@ -20,10 +21,10 @@ from clawplane.operator.lifecycle.jobs import Progress
 from clawplane.operator.lifecycle.paths import folder_of, stamped
 from clawplane.operator.reconcile.report import Event, Verdict
 from clawplane.operator.registry.tags import login_for
-from clawplane.operator.render.images import pulled_from
+from clawplane.operator.render.images import has_tag, pulled_from
 from clawplane.operator.render.pod import pull_secrets
 
-_GATES = ("SpecValid", "ConfigValid", "SecretsReady", "StorageReady", "RBACReady", "NetworkPolicyReady")
+_GATES = ("SpecValid", "ConfigValid", "SecretsReady", "StorageReady", "RBACReady", "SkillPacksReady")
 
 
 async def update(context: Context) -> Demand | None:
@@ -39,15 +40,12 @@ async def update(context: Context) -> Demand | None:
         )
         return await _take(context, state, machine.checked(state, facts, answer))
 
-    work = machine.work_of(state, facts)
+    work, generation = machine.work_of(state, facts), stored.generation
     progress = await _move_data(context, work)
     if progress.done and work.tag:
-        if work.tag != facts.tag:
-            await stored.patch({"spec": {"image": {"tag": work.tag}}})
-            if not state.update_phase:
-                await stored.announce(Event("Normal", "AutoUpdateTagResolved", f"The tag latest is now {work.tag}."))
+        progress = _rolled_out(context, work.tag) if work.tag == facts.tag else await _set_tag(context, state, work.tag)
+        if stored.generation != generation:
             return MOVED_ON
-        progress = _rolled_out(context, work.tag)
     step = machine.advance(state, facts, progress)
     if step.state != state:
         return await _take(context, state, step)
@@ -60,7 +58,7 @@ async def update(context: Context) -> Demand | None:
 def _facts(context: Context, state: UpdateStatus) -> machine.Facts:
     view, stored, spec = context.view, context.stored, context.instance.spec
     pods = list(view.cluster.pods_of(view.instance).values())
-    new = [pod for pod in pods if pod.image.endswith(f":{state.pending_version}") and not pod.terminating]
+    new = [pod for pod in pods if has_tag(pod.image, state.pending_version) and not pod.terminating]
     carried_out = (
         stored.status.get("observedGeneration") == stored.generation and stored.status.get("phase") == "Running"
     )
@@ -105,7 +103,13 @@ async def _move_data(context: Context, work: machine.Work) -> Progress:
     except NoBucketError as error:
         return Progress(failed=True, cause=str(error))
     if work.restore_from:
-        tasks = [Task("rollback-restore", "restore.sh", work.restore_from, replica) for replica in replicas]
+        taken = context.stored.status.get("lastBackupTime", "")  # a claim that came later has no backup
+        saved = [
+            each
+            for each in replicas
+            if not each.ordinal or ((claim := view.claim(each.claim)) and claim.created <= taken)
+        ]
+        tasks = [Task("rollback-restore", "restore.sh", work.restore_from, replica) for replica in saved]
         return await jobs.run_while_stopped(view, shop, tasks, retry=True)
     if (workload := view.workload()) and workload.replicas:
         reachable = await jobs.run(view, shop, jobs.check(work.back_up_to, expect_backup=False), retry=False)
@@ -116,15 +120,29 @@ async def _move_data(context: Context, work: machine.Work) -> Progress:
     return await jobs.run_while_stopped(view, shop, tasks, retry=False)
 
 
+async def _set_tag(context: Context, state: UpdateStatus, tag: str) -> Progress:
+    try:
+        await context.stored.patch({"spec": {"image": {"tag": tag}}})
+    except ApiError as error:
+        if error.is_transient:
+            raise
+        return Progress(cause=f"The tag {tag} was refused: {error}.")
+    if not state.update_phase:
+        await context.stored.announce(Event("Normal", "AutoUpdateTagResolved", f"The tag latest is now {tag}."))
+    return Progress()
+
+
 def _rolled_out(context: Context, tag: str) -> Progress:
     """The tag is in the spec. A check of the rest of the pass may still keep it from the StatefulSet."""
-    workload, status = context.view.workload(), context.stored.status
-    if workload and workload.image.endswith(f":{tag}"):
+    workload, stored = context.view.workload(), context.stored
+    if workload is None or has_tag(workload.image, tag):
         return Progress(done=True)
-    faults = [
-        each["message"] for each in items(status, "conditions") if each["status"] == "False" and each["type"] in _GATES
+    if stored.status.get("observedGeneration") != stored.generation:
+        return Progress()
+    unmet = [
+        each for each in items(stored.status, "conditions") if each["status"] == "False" and each["type"] in _GATES
     ]
-    return Progress(cause=" ".join(faults))
+    return Progress(cause=" ".join(["The StatefulSet has not taken the tag.", *(each["message"] for each in unmet)]))
 
 
 async def _take(context: Context, old: UpdateStatus, step: machine.Step) -> Demand:

@@ -114,7 +114,7 @@ def advance(state: UpdateStatus, facts: Facts, progress: Progress) -> Step:
     if not state.update_phase:
         return _idle(state, facts)
     if _overtaken(state, facts):
-        return _abort(state, facts, "The spec's image was changed meanwhile.")
+        return _abort(state, facts, "The spec's image was changed meanwhile.") if progress.done else Step(state)
     if facts.suspended:
         return _step(state, last_update_time="")  # the clock starts again when it resumes
     if not state.last_update_time:

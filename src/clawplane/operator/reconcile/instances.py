@@ -132,7 +132,8 @@ async def _lifecycle(context: Context) -> Demand:
     updating = context.stored.status.get("autoUpdate", {}).get("updatePhase")
     if not updating and (demand := await restore(context)):
         return demand
-    return (None if context.report.failing("RestoreComplete") else await update(context)) or Demand()
+    awaits_restore = any(each.reason != "RestoreIgnored" for each in context.report.failing("RestoreComplete"))
+    return (None if awaits_restore else await update(context)) or Demand()
 
 
 async def _converge(context: Context, demand: Demand) -> None:

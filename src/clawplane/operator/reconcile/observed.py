@@ -59,6 +59,7 @@ class Workload(Seen):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim(Seen):
+    created: str
     owners: list[Document]
     size: Decimal
     storage_class: str
@@ -110,6 +111,7 @@ def claim(document: Document) -> Claim:
     return Claim(
         **_common(document),
         version=document["metadata"]["resourceVersion"],
+        created=document["metadata"]["creationTimestamp"],
         owners=items(document, "metadata", "ownerReferences"),
         size=requested_size(document),
         storage_class=text(document, "spec", "storageClassName"),

@@ -11,19 +11,24 @@ from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.operator.reconcile.report import Event, Report
 from clawplane.operator.reconcile.stored import Stored
 from clawplane.operator.reconcile.view import View
+from clawplane.operator.render.images import has_tag
 from clawplane.operator.render.inputs import PREFIX
 from clawplane.operator.render.objects import Rendering
 
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+IGNORED_RESTORE = PREFIX + "ignored-restore"
 
 
 async def note_inheritance(view: View, stored: Stored) -> None:
     """Before our own status hides how far the Go operator had come."""
     live = view.workload()
     if live and live.inherited and "adopted" not in live.notes:
+        path, last = dig(stored.document, "spec", "restoreFrom"), stored.status.get("restoredFrom")
+        if path and last and path != last:  # it ignored a second restore, and the agent has lived on since
+            await stored.patch({"metadata": {"annotations": {IGNORED_RESTORE: path}}})
         pending = dig(stored.status, "autoUpdate", "pendingVersion")  # it wrote no child while it was updating
         behind = (
-            pending and dig(stored.document, "spec", "image", "tag") == pending and not live.image.endswith(pending)
+            pending and dig(stored.document, "spec", "image", "tag") == pending and not has_tag(live.image, pending)
         )
         await _note(
             view, adopted="behind" if behind else str(stored.status.get("observedGeneration", stored.generation))

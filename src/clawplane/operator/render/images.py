@@ -34,3 +34,8 @@ def repository_of(image: Image) -> str:
     if repository == _RETIRED_CHROMIUM:
         return DEFAULT_CHROMIUM
     return f"docker.io/{repository}" if repository in _ON_DOCKER_HUB else repository
+
+
+def has_tag(reference: str, tag: str) -> bool:
+    """An admission webhook may have added a digest."""
+    return reference.partition("@")[0].endswith(f":{tag}")

@@ -57,6 +57,17 @@ async function copy(path, timeout) {
   }
 }
 
+// They name the live gateway, and would shut out one that starts from the copy. OpenClaw's own backups drop them too.
+function dropLeases(path) {
+  const database = new DatabaseSync(join(COPIES, path));
+  try {
+    const tables = "SELECT name FROM sqlite_schema WHERE name IN ('state_leases', 'agent_database_leases')";
+    for (const { name } of database.prepare(tables).all()) database.exec(`DELETE FROM ${name}`);
+  } finally {
+    database.close();
+  }
+}
+
 // rclone matches a control character by its picture, such as ␊.
 function pattern(path) {
   const picture = (control) => String.fromCharCode(0x2400 + Math.min(control.charCodeAt(0), 0x21));
@@ -68,6 +79,7 @@ async function stage(path) {
   const isOpenClaws = /^(state|agents)\//.test(path);
   try {
     await copy(path, isOpenClaws ? 30_000 : 1000);
+    if (isOpenClaws) dropLeases(path);
     return true;
   } catch (error) {
     if (error.errcode === FULL || error.code === "ENOSPC") {
