@@ -17,7 +17,7 @@ from clawplane.schemas.base import Document
 
 _REQUEST_SECONDS = 30
 _WATCH_SECONDS = 300
-_PAGE_SIZE = 250
+_PAGE_SIZE = 50  # every kind is listed at once, and a page of StatefulSets is large
 _JSON = "application/json"
 _METADATA = _JSON + ";as={};g=meta.k8s.io;v=v1"
 
@@ -41,6 +41,7 @@ class CredentialsError(Exception):
 class Api:
     def __init__(self, configuration: Configuration, on_request: Callable[[str, int], None] | None = None) -> None:
         self._configuration = configuration
+        configuration.trust_env = False  # or every request would look for a login in ~/.netrc
         self._transport = RESTClientObject(configuration, maxsize=0)  # each watch holds a connection
         self._on_request = on_request
 
@@ -59,11 +60,12 @@ class Api:
         path = kind.path(Key.of(document).namespace)
         return await self.request("POST", path, document, query=_write_options(manager, dry_run))
 
-    async def apply(self, kind: Kind, document: Document, *, manager: str, dry_run: bool = False) -> Document:
-        query = _write_options(manager, dry_run) | {"force": "true"}
-        return await self.request(
-            "PATCH", kind.path(*Key.of(document)), document, query, "application/apply-patch+yaml"
-        )
+    async def apply(
+        self, kind: Kind, document: Document, *, manager: str, dry_run: bool = False, metadata_only: bool = False
+    ) -> Document:
+        path, query = kind.path(*Key.of(document)), _write_options(manager, dry_run) | {"force": "true"}
+        accept = _METADATA.format("PartialObjectMetadata") if metadata_only else _JSON
+        return await self.request("PATCH", path, document, query, "application/apply-patch+yaml", accept)
 
     async def patch(self, kind: Kind, key: Key, patch: Document, *, manager: str, subresource: str = "") -> Document:
         """A JSON merge patch. With a resourceVersion or uid in its metadata, it is conditional."""

@@ -36,7 +36,7 @@ class Watched(Generic[T]):
 class Cache(Generic[T]):
     def __init__(self, api: Api, watched: Watched[T], namespaces: Sequence[str] = ()) -> None:
         self._api = api
-        self._watched = watched
+        self.watched = watched
         self._query = {"labelSelector": watched.selector} if watched.selector else {}
         self._entries: dict[Key, tuple[int, T]] = {}
         self._listed = {namespace: asyncio.Event() for namespace in namespaces or [""]}
@@ -71,7 +71,7 @@ class Cache(Generic[T]):
                 tasks.create_task(self._follow(namespace))
 
     async def _follow(self, namespace: str) -> None:
-        kind, must_list, pause = self._watched.kind, True, 0.25
+        kind, must_list, pause = self.watched.kind, True, 0.25
         while True:
             try:
                 if must_list:
@@ -91,8 +91,8 @@ class Cache(Generic[T]):
 
     async def _list(self, namespace: str) -> None:
         present, version = set(), 0
-        path = self._watched.kind.path(namespace)
-        async for page in self._api.pages(path, self._query, metadata_only=self._watched.metadata_only):
+        path = self.watched.kind.path(namespace)
+        async for page in self._api.pages(path, self._query, metadata_only=self.watched.metadata_only):
             version = _version(page)
             if version < self._progress[namespace]:  # a cluster restored from a backup: nothing held is newer
                 self._entries |= {key: (0, self._entries[key][1]) for key in self._keys_in(namespace)}
@@ -106,11 +106,11 @@ class Cache(Generic[T]):
         self._listed[namespace].set()
         if namespace in self._unserved:
             self._unserved.remove(namespace)
-            self._watched.appeared()
+            self.watched.appeared()
 
     async def _watch(self, namespace: str) -> None:
-        path, since = self._watched.kind.path(namespace), str(self._progress[namespace])
-        changes = self._api.watch(path, self._query, since=since, metadata_only=self._watched.metadata_only)
+        path, since = self.watched.kind.path(namespace), str(self._progress[namespace])
+        changes = self._api.watch(path, self._query, since=since, metadata_only=self.watched.metadata_only)
         async for change, document in changes:
             self._progress[namespace] = _version(document)
             if change == "DELETED":
@@ -127,18 +127,18 @@ class Cache(Generic[T]):
         if version <= held:
             return
         try:
-            new = self._watched.keep(document)
+            new = self.watched.keep(document)
             differs = new != old
         except Exception as error:  # one odd object must not hide all that come after it
-            log.error("object not understood", kind=self._watched.kind.name, key=key, cause=cause_of(error))
+            log.error("object not understood", kind=self.watched.kind.name, key=key, cause=cause_of(error))
             return
         self._entries[key] = version, new
         if differs:
-            self._watched.changed(key, old, new)
+            self.watched.changed(key, old, new)
 
     def _drop(self, key: Key, version: int) -> None:
         if key in self._entries and self._entries[key][0] <= version:
-            self._watched.changed(key, self._entries.pop(key)[1], None)
+            self.watched.changed(key, self._entries.pop(key)[1], None)
 
 
 def _version(document: Mapping[str, Document]) -> int:

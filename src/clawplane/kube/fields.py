@@ -23,6 +23,8 @@ def applied_by(manager: str) -> Callable[[Document], bool]:
 
 def union(sets: Iterable[FieldSet]) -> FieldSet:
     def both(one: FieldSet, other: FieldSet) -> FieldSet:
+        if not (one and other):
+            return one or other
         return one | {step: both(one.get(step, {}), below) for step, below in other.items()}
 
     return reduce(both, sets, {})

@@ -8,13 +8,13 @@ from clawplane.schemas.base import Document
 
 _DEEPEST = 200
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[][{}]')
-_YAML_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF)}
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def encode(body: object) -> bytes:
     """JSON that reads the same as YAML, as an apply is parsed: YAML has no surrogate pairs and bars raw controls."""
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-    return (text if text.isascii() and "\x7f" not in text else text.translate(_YAML_ESCAPES)).encode(errors="replace")
+    return _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode(errors="replace")
 
 
 def decode(raw: bytes) -> Document:

@@ -1,6 +1,7 @@
 """The operator as a program: its log, its signals and the ways in which it ends."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -25,6 +26,8 @@ def main(settings: Settings, level: str, *, json_lines: bool) -> None:
     if not all(map(is_object_name, settings.namespaces)):
         raise StartError("--watch-namespaces must be names of namespaces, with commas between them.")
     _configure_log(level.lower(), json_lines)
+    gc.freeze()
+    gc.set_threshold(20_000)  # replies are trees, which need no collector, and one alone would set it off
     try:
         uvloop.run(_until_signalled(settings))
     except* (AddressError, CredentialsError, LeaseLostError) as errors:

@@ -13,7 +13,7 @@ from clawplane.operator.reconcile.diagnosis import Trouble
 from clawplane.operator.reconcile.inventory import managed_resources
 from clawplane.operator.reconcile.report import Event, Report, StopError, Verdict
 from clawplane.operator.reconcile.rollout import pod_refusal, roll_out
-from clawplane.operator.reconcile.sources import read_sources, resolve_packs
+from clawplane.operator.reconcile.sources import hold_contents, read_sources, resolve_packs
 from clawplane.operator.reconcile.view import View
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.objects import Rendering
@@ -78,7 +78,7 @@ async def _create_secrets(view: View, instance: Instance, report: Report) -> Non
     for secret in generated_secrets(instance):
         kind, name = address_of(secret.shell)
         if (live := view.get(kind, name)) is None:
-            await view.create(kind, secret.shell | present(stringData=secret.contents()))
+            hold_contents(view, kind, await view.create(kind, secret.shell | present(stringData=secret.contents())))
             report.events += [Event("Normal", secret.event, f"Created Secret {name}.")] if secret.event else []
         elif live.instance:  # one that a user or another controller supplies is used as it is
             check_ours(instance, kind, name, live)

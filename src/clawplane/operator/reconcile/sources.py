@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 
-from clawplane.kube.kinds import CONFIG_MAP, SECRET, Kind
+from clawplane.kube.kinds import CONFIG_MAP, SECRET, Key, Kind
 from clawplane.openclaw.values import section
 from clawplane.operator.packs.cache import PackCache
 from clawplane.operator.packs.model import Pack, PackError, merged
@@ -37,6 +37,11 @@ def contents_of(kind: Kind, document: Document) -> dict[str, bytes]:
         }
     binary = {key: base64.b64decode(value or "") for key, value in section(document, "binaryData").items()}
     return binary | {key: text.encode() for key, text in section(document, "data").items()}
+
+
+def hold_contents(view: View, kind: Kind, document: Document) -> None:
+    version = int(document["metadata"]["resourceVersion"])
+    view.cluster.contents[kind, Key.of(document)] = version, contents_of(kind, document)
 
 
 async def resolve_packs(view: View, instance: Instance, cache: PackCache, report: Report) -> dict[str, Pack] | None:
@@ -68,7 +73,7 @@ async def _read(view: View, kind: Kind, name: str) -> Mapping[str, bytes] | None
     if address not in held or held[address][0] < int(live.version):
         if (document := await view.api.get(*address)) is None:
             return None
-        held[address] = int(document["metadata"]["resourceVersion"]), contents_of(kind, document)
+        hold_contents(view, kind, document)
     return held[address][1]
 
 

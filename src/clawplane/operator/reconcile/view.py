@@ -64,11 +64,13 @@ class View:
     def is_served(self, kind: Kind) -> bool:
         return self.cluster.objects[kind].is_served(self.instance.namespace)
 
-    async def create(self, kind: Kind, document: Document) -> None:
-        self.cluster.objects[kind].note(await self.api.create(kind, document, manager=MANAGER))
+    async def create(self, kind: Kind, document: Document) -> Document:
+        self.cluster.objects[kind].note(made := await self.api.create(kind, document, manager=MANAGER))
+        return made
 
     async def apply(self, kind: Kind, document: Document) -> None:
-        self.cluster.objects[kind].note(await self.api.apply(kind, document, manager=MANAGER))
+        cache = self.cluster.objects[kind]
+        cache.note(await self.api.apply(kind, document, manager=MANAGER, metadata_only=cache.watched.metadata_only))
 
     async def patch(self, kind: Kind, name: str, patch: Document) -> None:
         self.cluster.objects[kind].note(await self.api.patch(kind, self.key(name), patch, manager=MANAGER))

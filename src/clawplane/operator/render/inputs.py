@@ -21,7 +21,7 @@ MANAGED_BY = {"app.kubernetes.io/managed-by": "openclaw-operator"}
 MANAGED = {"app.kubernetes.io/name": "openclaw"} | MANAGED_BY
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instance:
     namespace: str
     name: str

@@ -1,5 +1,7 @@
 """The pod: the gateway's container, with everything that the features add."""
 
+from functools import lru_cache
+
 from clawplane.kube.pods import from_secret, port, present, variables
 from clawplane.operator.render.ca_bundle import ca_bundle
 from clawplane.operator.render.chromium import chromium
@@ -55,6 +57,7 @@ _ENVIRONMENT = NPM_HOME + variables(
 )
 
 
+@lru_cache(maxsize=32)  # a pass asks several times
 def features_of(instance: Instance) -> Feature:
     return combined(feature(instance) for feature in _FEATURES)
 
