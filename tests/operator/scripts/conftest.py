@@ -21,6 +21,7 @@ class Pod:
         self.root, self.seeds, self.app, self.bin = (folder / name for name in ("root", "seeds", "app", "bin"))
         for made in (self.root, self.seeds, self.app / "skills", self.bin):
             made.mkdir(parents=True)
+        self.launcher = []
         self.report = folder / "termination-log"
         self.env = {"HOME": str(folder), "PATH": f"{self.bin}:{real_cache().bin}:/usr/bin:/bin"}
         self.program("python3", "exit 0")  # one that has pip
@@ -56,7 +57,7 @@ class Pod:
 
     def command(self, script, *arguments):
         runner = "node" if script.endswith(".mjs") else "bash" if script == "chromium.sh" else "sh"
-        return [runner, str(self.mount / script), *map(str, arguments)]
+        return [*self.launcher, runner, str(self.mount / script), *map(str, arguments)]
 
     def run(self, script, *arguments, status=0):
         command = self.command(script, *arguments)

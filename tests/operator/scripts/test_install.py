@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import subprocess
 
 import pytest
@@ -179,6 +180,10 @@ def test_real_openclaw_loads_an_installed_plugin_after_a_restart(pod, registry):
     }
     registry.publish("@acme/plugin", files=files, type="module", openclaw={"extensions": ["./index.js"]})
     pod.env["OPENCLAW_STATE_DIR"] = str(pod.root)
+    if os.geteuid() == 0:  # as on most volumes, the root is another user's, and its mode cannot be changed
+        os.chown(pod.root, 65534, 0)
+        pod.root.chmod(0o2775)
+        pod.launcher = ["setpriv", "--bounding-set=-fowner"]
     for _ in range(2):
         pod.start({"gateway": {"mode": "local"}}, app=str(app), plugins=["npm:@acme/plugin"])
         assert pod.install("plugins") == {}

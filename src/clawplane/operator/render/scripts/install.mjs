@@ -61,7 +61,7 @@ process.on("SIGTERM", () => process.exit(143)); // as a container's first proces
 
 const [kind, root, reportFile] = [process.argv[2], resolve(process.argv[3]), process.argv[4]];
 const reasons = await installAll(JOBS[kind](root));
-// OpenClaw's installer edits the config. Settle it now, so that the postStart hook has nothing to change.
+// Switch the new plugins on now, so that the postStart hook has nothing to change.
 if (kind === "plugins") attempt("write the config", () => applyConfig(root));
 // The kubelet mounts this very file, so it cannot be replaced by renaming.
 if (reportFile) attempt("write the report", () => writeFileSync(reportFile, report(reasons)));

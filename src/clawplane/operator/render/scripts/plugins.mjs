@@ -3,7 +3,8 @@
 // OpenClaw notes an install in its state database. In openclaw.json it only sets plugins.entries.ID.enabled, which
 // overwrite mode would drop, so we record each plugin's ID and make that key part of the operator's config.
 
-import { existsSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { run } from "./command.mjs";
 import { merge, valueAt } from "./merge.mjs";
@@ -51,7 +52,8 @@ export function pluginJobs(root) {
 async function installPlugin(root, entry, signal) {
   const script = join(plan.app, "openclaw.mjs");
   const openclaw = existsSync(script) ? [process.execPath, script] : ["openclaw"];
-  const plugins = (...args) => run([...openclaw, "plugins", ...args], { signal });
+  const env = { OPENCLAW_CONFIG_PATH: scratchConfig(root) };
+  const plugins = (...args) => run([...openclaw, "plugins", ...args], { signal, env });
 
   // To list a plugin is to consent to what it does. Releases from before OpenClaw asked for consent lack the flag.
   const source = /^(npm|clawhub):/.test(entry) ? entry : `clawhub:${entry}`;
@@ -67,6 +69,13 @@ async function installPlugin(root, entry, signal) {
   if (!rootDir) throw new Error(`OpenClaw installed it as ${id}, but does not list it`);
   const folder = rootDir.startsWith(`${root}/`) ? relative(root, rootDir) : rootDir;
   return { id, folder, needsConfig: requiredSettings(rootDir).length > 0 };
+}
+
+/** OpenClaw writes a config only in a folder that its user owns, and the root of most volumes is not one. */
+function scratchConfig(root) {
+  const copy = join(mkdtempSync(join(tmpdir(), "config-")), "openclaw.json");
+  if (existsSync(join(root, "openclaw.json"))) copyFileSync(join(root, "openclaw.json"), copy);
+  return copy;
 }
 
 function requiredSettings(folder) {
