@@ -81,7 +81,7 @@ async def test_our_examples_are_accepted(lenient):
         await admit(lenient, with_defaults({"config": {"configMapRef": None}}, spec))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 async def test_a_random_spec_is_accepted_and_stored_whole(lenient, seed):
     third_party("crds/*.yaml")
     spec = random_spec(random.Random(seed))

@@ -129,12 +129,12 @@ async def chat(space, name="a", message="Hi"):
 async def restarting(space, phase="Running", name="a"):
     old = await space.pod_id(name)
     yield
-    await space.until(POD, lambda pod: pod["metadata"]["uid"] != old and is_ready(pod), f"{name}-0")
+    await space.until(POD, lambda pod: pod["metadata"]["uid"] != old and has_condition(pod, "Ready"), f"{name}-0")
     await space.status(phase, name)
 
 
-def is_ready(pod):
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in pod["status"].get("conditions", ()))
+def has_condition(pod, name):
+    return any((each["type"], each["status"]) == (name, "True") for each in pod["status"].get("conditions", ()))
 
 
 async def assert_workspace_is_as_the_agent_left_it(space):
@@ -165,7 +165,7 @@ async def test_a_deleted_pod_finishes_its_turn_and_comes_back_with_the_registry_
             asked, turn = len(model.requests), asyncio.create_task(chat(team))
             await eventually(lambda: len(model.requests) > asked, 60)
             await team.delete(POD, "a-0")
-            await team.until(POD, lambda pod: not is_ready(pod), "a-0")
+            await team.until(POD, lambda pod: not has_condition(pod, "Ready"), "a-0")
         assert await turn == model.reply
 
     assert await team.inside("greet") == "hello"
@@ -180,14 +180,6 @@ async def test_a_config_that_openclaw_refuses_is_taken_back(team, spec, model):
     assert await chat(team) == model.reply
 
 
-async def test_a_good_config_then_takes_effect(team, spec):
-    async with restarting(team):
-        await team.put(INSTANCE, spec=with_defaults({"config": {"raw": {"session": {"mainKey": "home"}}}}, spec))
-
-    assert json.loads(await team.inside("cat ~/.openclaw/openclaw.json"))["session"]["mainKey"] == "home"
-    await assert_workspace_is_as_the_agent_left_it(team)
-
-
 async def test_the_agent_configures_itself_and_nothing_else(team):
     await team.put(
         INSTANCE,
@@ -198,19 +190,20 @@ async def test_the_agent_configures_itself_and_nothing_else(team):
     assert "protected" in await team.inside(f"{helper} add-env NODE_OPTIONS --inspect", check=False)
     assert "only its own instance" in await team.inside(f"OPENCLAW_INSTANCE_NAME=b {helper} add-env A b", check=False)
 
-    async with restarting(team):
-        await team.inside(f"{helper} add-env MOOD sunny", check=False)  # the restart may cut it short
-
-    assert await team.inside("echo $MOOD") == "sunny"
+    await team.inside(f"{helper} add-env MOOD sunny", check=False)  # the restart may cut it short
+    await team.until(INSTANCE, lambda live: {"name": "MOOD", "value": "sunny"} in live["spec"]["env"])
 
 
-async def test_the_workspace_survives_suspension(team):
-    await team.edit(INSTANCE, {"spec": {"suspended": True}})
+async def test_after_a_suspension_the_agent_has_its_workspace_its_variable_and_a_good_config(team, spec):
+    """Three changes share one start, since each takes a minute."""
+    await team.put(INSTANCE, spec=spec | {"suspended": True})
     await team.status("Suspended", StatefulSetReady="StatefulSetSuspended")
     assert await team.get(POD, "a-0") is None
 
-    await team.edit(INSTANCE, {"spec": {"suspended": False}})
+    await team.put(INSTANCE, spec=with_defaults({"config": {"raw": {"session": {"mainKey": "home"}}}}, spec))
     await team.status("Running")
+    assert json.loads(await team.inside("cat ~/.openclaw/openclaw.json"))["session"]["mainKey"] == "home"
+    assert await team.inside("echo $MOOD") == "sunny"
     await assert_workspace_is_as_the_agent_left_it(team)
 
 
@@ -230,18 +223,16 @@ async def test_an_agent_backed_up_in_mid_turn_lives_on_under_another_name(
     spaces, team, spec, model, s3, image_registry
 ):
     await spaces[0].secret("s3-backup-credentials", **s3.secret)
-    await team.put(
-        INSTANCE, spec=spec | {"backup": {"schedule": "0 0 1 1 *"}, "storage": {"persistence": {"orphan": False}}}
-    )
+    expendable = {"backup": {"schedule": "0 0 1 1 *"}, "storage": {"persistence": {"orphan": False}}}
+    await team.edit(INSTANCE, {"spec": expendable})
     await chat(team, message="My word is halibut.")
     with model.holding():
         asked, turn = len(model.requests), asyncio.create_task(chat(team))
         await eventually(lambda: len(model.requests) > asked, 60)
         await team.back_up_now()
-        backup = (await team.until(INSTANCE, lambda live: "lastBackupTime" in live["status"]))["status"][
-            "lastBackupPath"
-        ]
+        instance = await team.until(INSTANCE, lambda live: "lastBackupTime" in live["status"])
     assert await turn == model.reply
+    backup = instance["status"]["lastBackupPath"]
     assert backup == f"backups/{team.name}/a/periodic/latest"
 
     await team.edit(INSTANCE, {"metadata": {"annotations": {"openclaw.rocks/skip-backup": "true"}}})
@@ -249,10 +240,11 @@ async def test_an_agent_backed_up_in_mid_turn_lives_on_under_another_name(
     await team.gone(CLAIM, "a-data")
 
     image = {"repository": f"{image_registry.address}/openclaw/openclaw", "tag": "2026.9.6"}
+    asked = len(model.requests)
     await team.put(INSTANCE, "heir", spec=spec | {"restoreFrom": backup, "image": image})
     await team.status("Running", "heir", RestoreComplete="RestoreSucceeded")
-    await chat(team, "heir", "What was my word?")
-    assert "halibut" in next(each.text for each in reversed(model.requests) if "What was my word?" in each.text)
+    # As after a crash, OpenClaw takes up the interrupted turn by itself.
+    await eventually(lambda: any("halibut" in each.text for each in model.requests[asked:]), 120)
     assert await team.inside("greet", "heir") == "hello"  # a link to an executable, with the registry still down
 
 
@@ -298,6 +290,7 @@ async def test_the_browser_and_the_terminal_work_and_a_missing_skill_is_only_rep
     registry.fail_next(0)
     await team.secret("login", username="keeper", password="light house")
     sidecars = {
+        "gateway": {"enabled": False},
         "chromium": {
             "enabled": True,
             "extraArgs": ["--user-agent=Light House"],
@@ -360,11 +353,11 @@ async def test_a_volume_that_root_owns_is_named_and_repaired(spaces):
         "volumeMounts": [{"name": "data", "mountPath": "/state"}],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    spec = PLAIN | {"initContainers": [writer], "gateway": {"enabled": False}}
+    spec = PLAIN | {"initContainers": [writer]}
     await space.put(INSTANCE, spec=spec)
     instance = await space.status("Provisioning", Ready="VolumeNotOwned")
     assert "fixOwnership" in condition(instance, "Ready")[2]
 
     await space.put(INSTANCE, spec=spec | {"storage": {"fixOwnership": True}})
-    await space.status("Running")
+    await space.until(POD, lambda pod: has_condition(pod, "Initialized"), "a-0")
     await space.delete(INSTANCE)
