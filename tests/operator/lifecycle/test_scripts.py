@@ -325,7 +325,10 @@ def test_a_copy_holds_none_of_the_live_gateways_leases(jobs, s3, tmp_path):
         assert jobs.periodic() == OK
         (tmp_path / "copy").write_bytes(s3.read(f"{jobs.path}/latest/state/openclaw.sqlite"))
         with closing(sqlite3.connect(tmp_path / "copy")) as copy:
-            assert [each.execute("SELECT count(*) FROM state_leases").fetchone() for each in (live, copy)] == [(1,), (0,)]
+            assert [each.execute("SELECT count(*) FROM state_leases").fetchone() for each in (live, copy)] == [
+                (1,),
+                (0,),
+            ]
 
 
 def test_later_runs_follow_the_volume_and_purge_old_snapshots(jobs, s3):
