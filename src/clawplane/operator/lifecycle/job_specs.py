@@ -9,7 +9,7 @@ from clawplane.kube.pods import from_secret, literal, mount, present, restricted
 from clawplane.operator.lifecycle.bucket import KEYS, SECRET_NAME, Bucket
 from clawplane.operator.lifecycle.paths import TENANT_LABEL
 from clawplane.operator.render.ca_bundle import ca_bundle
-from clawplane.operator.render.containers import container
+from clawplane.operator.render.containers import agent_user, container
 from clawplane.operator.render.inputs import JOB_INSTANCE_LABEL, JOB_TYPE_LABEL, MANAGED_BY, Instance, digest
 from clawplane.operator.render.pod import pull_secrets
 from clawplane.operator.render.storage import volume
@@ -114,7 +114,7 @@ class Workshop:
         mounts = [*(mount("data", "/data") for _ in data), mount("staging", "/staging"), mount("tmp", "/tmp")]
         path = task.replica.path(task.path) if task.replica else task.path.removesuffix("/")
         keys = [from_secret(f"RCLONE_{key}", key_secret, key) for key in KEYS if self.bucket.has_keys]
-        hardened = {"resources": _RESOURCES, "securityContext": restricted(non_root=self._user != 0)}
+        hardened = {"resources": _RESOURCES, "securityContext": restricted(non_root=agent_user(self.instance) != 0)}
         rclone = {
             "name": "rclone",
             "image": self.image,
@@ -142,21 +142,15 @@ class Workshop:
             affinity=self._beside_the_agent(task.replica.ordinal) if live and task.replica else None,
         )
 
-    @property
-    def _user(self) -> int:
-        security = self.instance.spec.security
-        own = security.container_security_context.run_as_user
-        return security.pod_security_context.run_as_user if own is None else own
-
     def _identity(self, *, live: bool) -> Document:
         """With an fsGroup, the kubelet would change the modes of the files under the running agent."""
-        pod = self.instance.spec.security.pod_security_context
+        pod, user = self.instance.spec.security.pod_security_context, agent_user(self.instance)
         group = (
             {"supplementalGroups": [pod.fs_group]}
             if live
             else {"fsGroup": pod.fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
         )
-        return {"runAsUser": self._user, "runAsGroup": pod.run_as_group, "runAsNonRoot": self._user != 0} | group
+        return {"runAsUser": user, "runAsGroup": pod.run_as_group, "runAsNonRoot": user != 0} | group
 
     def _beside_the_agent(self, ordinal: int) -> Document:
         """SQLite's locks hold only within one node, and so does a ReadWriteOnce volume."""

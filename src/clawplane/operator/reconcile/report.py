@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from clawplane.openclaw.values import items
 from clawplane.operator.crd.status import Phase
 from clawplane.operator.reconcile.diagnosis import Trouble
+from clawplane.operator.render.feature import GATEWAY_PORT
+from clawplane.operator.render.proxy import CANVAS_PORT
 from clawplane.schemas.base import Document
 
 _MAX_MESSAGE = 2000
@@ -97,8 +99,8 @@ def next_status(instance: Document, report: Report, phase: Phase, now: str) -> D
     )
     if report.managed is not None:
         status |= {
-            "gatewayEndpoint": f"{host}:18789",
-            "canvasEndpoint": f"{host}:18793",
+            "gatewayEndpoint": f"{host}:{GATEWAY_PORT}",
+            "canvasEndpoint": f"{host}:{CANVAS_PORT}",
             "managedResources": report.managed,
         }
     return dict(status)

@@ -57,6 +57,11 @@ def as_agent(instance: Instance, *, writable_root: bool = False) -> Document:
     return restricted(writable_root=writable_root, non_root=non_root, user=own.run_as_user)
 
 
+def agent_user(instance: Instance) -> int:
+    pod, own = instance.spec.security.pod_security_context, instance.spec.security.container_security_context
+    return pod.run_as_user if own.run_as_user is None else own.run_as_user
+
+
 def as_pod_user(instance: Instance) -> Document:
     return restricted(non_root=instance.spec.security.pod_security_context.run_as_non_root)
 

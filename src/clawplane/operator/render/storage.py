@@ -3,7 +3,7 @@
 from clawplane.kube.kinds import CLAIM
 from clawplane.kube.pods import mount, present, restricted, scratch
 from clawplane.kube.values import quantity
-from clawplane.operator.render.containers import container, gateway_resources
+from clawplane.operator.render.containers import agent_user, container, gateway_resources
 from clawplane.operator.render.feature import HOME, STATE, Feature
 from clawplane.operator.render.inputs import PREFIX, Instance
 from clawplane.schemas.base import Document
@@ -60,13 +60,12 @@ def _data_spec(instance: Instance) -> Document:
 
 
 def _fix_ownership(instance: Instance) -> Document:
-    pod, own = instance.spec.security.pod_security_context, instance.spec.security.container_security_context
-    user = pod.run_as_user if own.run_as_user is None else own.run_as_user
+    owner = f"{agent_user(instance)}:{instance.spec.security.pod_security_context.fs_group}"
     return container(
         instance,
         "init-data-owner",
         instance.spec.image,
-        command=["chown", f"{user}:{pod.fs_group}", "/data"],
+        command=["chown", owner, "/data"],
         volumeMounts=[mount("data", "/data")],
         resources=gateway_resources(instance),
         securityContext=restricted(non_root=False, user=0) | {"capabilities": {"drop": ["ALL"], "add": ["CHOWN"]}},
