@@ -123,6 +123,7 @@ async def test_what_is_switched_off_is_removed_with_its_condition(operator, spac
     )
     children = [(SERVICE_MONITOR, "a"), (INGRESS, "a"), (kinds.HTTP_ROUTE, "a"), (kinds.MIDDLEWARE, "a-basic-auth")]
     children += [(kinds.PROMETHEUS_RULE, "a-alerts"), (CONFIG_MAP, "a-dashboard-instance"), (SERVICE, "a-cdp")]
+    children += [(INGRESS, "a-operator-redirect"), (kinds.MIDDLEWARE, "a-operator-hsts")]
     assert all([await space.get(*child) for child in children])
 
     instance = await operator.deploy({"observability": {"metrics": {"serviceMonitor": {"enabled": False}}}})

@@ -2,9 +2,8 @@
 
 import pytest
 
-from clawplane.kube.kinds import CLAIM, CONFIG_MAP, JOB, POD, SECRET, SERVICE, STATEFUL_SET
+from clawplane.kube.kinds import CLAIM, CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET, SERVICE, STATEFUL_SET
 from clawplane.operator.crd.instance import INSTANCE
-from clawplane.operator.reconcile.takeover import DEPLOYMENT
 from tests.support.kubernetes import condition
 
 pytestmark = pytest.mark.cluster

@@ -5,10 +5,12 @@ import hashlib
 
 import pytest
 
+from clawplane.operator.render.ingress import ingress_objects
 from clawplane.operator.render.secrets import generated_secrets
-from tests.support.specs import ON, Rendered, instance
+from tests.support.specs import ON, Rendered, instance, with_value
 
 NGINX = "nginx.ingress.kubernetes.io/"
+ROUTER = "traefik.ingress.kubernetes.io/router."
 
 
 def admitted(spec):
@@ -129,16 +131,50 @@ def test_nginx_is_told_each_setting():
     }
 
 
-def test_traefik_gets_a_middleware():
-    rendered = Rendered(behind("traefik", basicAuth=ON | {"existingSecret": "mine"}))
-    assert (
-        rendered["Ingress"]["metadata"]["annotations"]["traefik.ingress.kubernetes.io/router.middlewares"]
-        == "team-a-basic-auth@kubernetescrd"
-    )
-    assert (
-        rendered["Middleware", "a-basic-auth"]["spec"]["basicAuth"]["secret"],
-        rendered["Secret", "a-basic-auth"],
-    ) == ("mine", None)
+def routes(objects):
+    """Each Ingress's entry points and Middlewares, under Traefik."""
+    marks = [each["metadata"]["annotations"] for each in objects if each["kind"] == "Ingress"]
+    return {each.get(ROUTER + "entrypoints"): each.get(ROUTER + "middlewares") for each in marks}
+
+
+def chain(*names):
+    return ",".join(f"team-a-{name}@kubernetescrd" for name in names)
+
+
+def test_traefik_is_told_each_setting():
+    rendered = Rendered(behind("traefik", basicAuth=ON | {"existingSecret": "mine"}, rateLimiting={}))
+    guards = "operator-hsts", "operator-rate-limit", "basic-auth"
+    assert routes(rendered.objects) == {"websecure": chain(*guards), "web": chain("operator-redirect", *guards)}
+    assert [rendered["Middleware", f"a-{name}"]["spec"] for name in ("operator-redirect", *guards)] == [
+        {"redirectScheme": {"scheme": "https", "permanent": True}},
+        {"headers": {"stsSeconds": 31536000, "stsIncludeSubdomains": True, "forceSTSHeader": True}},
+        {"rateLimit": {"average": 10, "burst": 50}},
+        {"basicAuth": {"secret": "mine", "realm": "OpenClaw"}},
+    ]
+    assert rendered["Ingress", "a-operator-redirect"]["spec"]["rules"] == rendered["Ingress"]["spec"]["rules"]
+    assert rendered["Secret", "a-basic-auth"] is None
+
+
+def test_traefik_gets_nothing_that_is_switched_off():
+    rendered = Rendered(behind("traefik", forceHTTPS=False, enableHSTS=False, rateLimiting={"enabled": False}))
+    assert routes(rendered.objects) == {None: None}
+    assert "Middleware" not in {each["kind"] for each in rendered.objects}
+
+
+def test_the_redirect_is_no_way_round_the_users_own_guards():
+    def annotated(name, value):
+        return Rendered(with_value(behind("traefik"), ("networking", "ingress", "annotations"), {ROUTER + name: value}))
+
+    assert routes(annotated("middlewares", "office@file").objects) == {
+        "websecure": chain("operator-hsts") + ",office@file",
+        "web": chain("operator-redirect", "operator-hsts") + ",office@file",
+    }
+    assert routes(annotated("tls.options", "mutual@file").objects) == {"websecure": chain("operator-hsts")}
+
+
+def test_a_middleware_is_named_as_traefik_knows_it():
+    subject = instance(behind("traefik", basicAuth=ON), name="a--b")
+    assert routes(ingress_objects(subject, [])) == {"websecure": chain("b-basic-auth")}
 
 
 def test_no_ingress_is_made_without_the_password_that_was_asked_for():

@@ -32,16 +32,17 @@ def test_each_telemetry_setting_is_filled_in_when_absent(own):
     assert config_of({"diagnostics": {"otel": own}} if own else {})["diagnostics"]["otel"] == expected
 
 
-def test_the_users_values_win_and_the_relay_joins_their_proxies():
+def test_the_users_values_win_and_ours_join_their_proxies_and_origins():
     own = {
         "bind": "lan",
         "trustedProxies": ["10.0.0.1"],
         "auth": {"token": "${MINE}"},
-        "controlUi": {"allowedOrigins": []},
+        "controlUi": {"allowedOrigins": ["https://mine.example", "http://localhost:18789"]},
     }
     assert config_of({"gateway": own})["gateway"] == own | {
         "mode": "local",
         "trustedProxies": ["10.0.0.1", "127.0.0.0/8"],
+        "controlUi": {"allowedOrigins": ["https://mine.example", "http://localhost:18789", "http://127.0.0.1:18789"]},
     }
 
 
@@ -61,10 +62,11 @@ def test_a_section_of_the_wrong_shape_is_left_for_openclaw_to_name(odd):
     assert config["gateway"] == odd or odd.items() <= config["gateway"].items()
 
 
-def test_origins_follow_the_ingress_the_route_and_the_list():
+@pytest.mark.parametrize("own", [{}, {"gateway": {"controlUi": {"allowedOrigins": []}}}])
+def test_origins_follow_the_ingress_the_route_and_the_list(own):
     ingress = {"hosts": [{"host": "a.example"}, {"host": "b.safe.example"}], "tls": [{"hosts": ["*.safe.example"]}]}
     networking = {"ingress": ingress, "httpRoute": ON | {"hostnames": ["c.example"]}}
-    config = config_of({}, networking=networking, gateway={"controlUiOrigins": ["https://d.example"]})
+    config = config_of(own, networking=networking, gateway={"controlUiOrigins": ["https://d.example"]})
     origins = [origin for origin in config["gateway"]["controlUi"]["allowedOrigins"] if "18789" not in origin]
     assert origins == ["http://a.example", "https://b.safe.example", "https://c.example", "https://d.example"]
 

@@ -8,6 +8,7 @@ from clawplane.operator.render.inputs import Sources
 from tests.support.specs import DIGESTS, EVERYTHING, ON, SOURCES, Rendered
 
 STATE = "/home/openclaw/.openclaw"
+BUNDLE = "/etc/ssl/certs/custom-ca-bundle.crt"
 
 
 def test_the_default_objects_have_upstreams_names_and_labels():
@@ -118,11 +119,25 @@ def test_a_browser_flag_replaces_its_namesake_in_place():
     assert (flags[4], flags[-1], len(flags)) == ("--disable-features=X", "--user-agent=A $(HOME)", 8)
 
 
-def test_the_authorities_reach_the_agent_and_its_installers():
-    rendered, path = Rendered(EVERYTHING), "/etc/ssl/certs/custom-ca-bundle.crt"
-    for name in "openclaw", "init-pnpm", "init-skills", "init-plugins", "init-python":
-        assert path in rendered.mounts(name)
-        assert rendered.variables(name)["SSL_CERT_FILE" if name == "init-python" else "NODE_EXTRA_CA_CERTS"] == path
+def test_the_authorities_reach_every_container():
+    rendered = Rendered(EVERYTHING | {"sidecars": [{"name": "mine"}], "initContainers": [{"name": "first"}]})
+    for name, container in rendered.containers.items():
+        assert [each["mountPath"] for each in container["volumeMounts"]].count(BUNDLE) == 1
+        variable = "SSL_CERT_FILE" if name == "init-python" else "NODE_EXTRA_CA_CERTS"
+        assert name == "chromium" or rendered.variables(name)[variable] == BUNDLE  # Chromium reads no such variable
+
+
+def test_the_authorities_displace_nothing_of_a_users_container():
+    mounting = [
+        {"name": f"mounts-{index}", "volumeMounts": [{"name": "tmp", "mountPath": path}]}
+        for index, path in enumerate((BUNDLE, "/etc/ssl/certs/", "/etc/ssl"))
+    ]
+    naming = {"name": "names", "env": [{"name": "NODE_EXTRA_CA_CERTS", "value": "/mine"}]}
+    importing = {"name": "imports", "envFrom": [{"secretRef": {"name": "one"}}]}
+    rendered = Rendered(EVERYTHING | {"sidecars": [*mounting, naming, importing]})
+    assert [rendered.containers[each["name"]] for each in mounting] == mounting
+    assert rendered.variables("names") == {"NODE_EXTRA_CA_CERTS": "/mine"}
+    assert (list(rendered.mounts("imports")), rendered.containers["imports"].get("env")) == ([BUNDLE], None)
 
 
 def test_an_autoscaled_instance_has_a_claim_for_each_replica_and_no_count():

@@ -53,7 +53,7 @@ class IngressTls(Section):
 
 class RateLimiting(Section):
     enabled: bool = True
-    """Limits each client's requests, under nginx."""
+    """Limits each client's requests, under nginx or Traefik."""
     requests_per_second: Int32 = 10
     """The limit."""
 
@@ -71,9 +71,9 @@ class BasicAuth(Section):
 
 class IngressSecurity(Section):
     force_https: bool = Field(default=True, alias="forceHTTPS")
-    """Serves HTTPS only."""
+    """Redirects HTTP to HTTPS, under nginx or Traefik."""
     enable_hsts: bool = Field(default=True, alias="enableHSTS")
-    """Sends Strict-Transport-Security through a snippet, under nginx, which must allow snippets."""
+    """Sends Strict-Transport-Security, under Traefik, or under an nginx that allows snippets."""
     rate_limiting: RateLimiting | None = None
     """No limit if unset."""
     basic_auth: BasicAuth = BasicAuth()

@@ -90,4 +90,4 @@ class Security(Section):
     rbac: Rbac = Rbac()
     """The pod's identity in the cluster."""
     ca_bundle: CaBundle | None = None
-    """Further certificate authorities, for the agent and its installers."""
+    """Further certificate authorities, for every container."""

@@ -112,6 +112,7 @@ class Workshop:
         spec, authorities, live = self.instance.spec, ca_bundle(self.instance), task.type == PERIODIC
         data = [volume("data", task.replica.claim)] if task.replica else []
         mounts = [*(mount("data", "/data") for _ in data), mount("staging", "/staging"), mount("tmp", "/tmp")]
+        mounts += authorities.mounts
         path = task.replica.path(task.path) if task.replica else task.path.removesuffix("/")
         keys = [from_secret(f"RCLONE_{key}", key_secret, key) for key in KEYS if self.bucket.has_keys]
         hardened = {"resources": _RESOURCES, "securityContext": restricted(non_root=agent_user(self.instance) != 0)}
@@ -121,7 +122,7 @@ class Workshop:
             "imagePullPolicy": "IfNotPresent",
             "command": ["sh", "-c", literal(_script("common.sh") + _script(task.script))],
             "env": _FOLDERS + variables(**self.bucket.settings, **task.settings, BACKUP_PATH=path) + keys,
-            "volumeMounts": mounts + authorities.mounts,
+            "volumeMounts": mounts,
         }
         # The agent is writing, so its databases are copied first, by a container that has no keys.
         command = ["node", "--input-type=module", "-e", literal(_script("snapshot.mjs"))]

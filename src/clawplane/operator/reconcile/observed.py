@@ -52,6 +52,11 @@ class Workload(Seen):
     inherited: bool
     """Whether its template is still the Go operator's."""
 
+    @property
+    def edition(self) -> int:
+        noted = self.notes.get("edition", "")
+        return int(noted) if noted.isdecimal() else 1
+
     def is_current(self, pod: Pod) -> bool:
         """Whether the pod was made from the template that it has now."""
         return pod.revision == self.revision if self.revision else pod.template == self.notes.get("template")

@@ -54,7 +54,7 @@ async def roll_out(view: View, instance: Instance, rendering: Rendering, tolerat
     elif live and live.claim_templates:
         wanted = wanted | {"spec": wanted["spec"] | {"volumeClaimTemplates": live.claim_templates}}
     notes = {"template": rendering.template_digest, "config": rendering.config.digest, "tolerated": tolerated}
-    await put(view, instance, with_notes(wanted, notes))
+    await put(view, instance, with_notes(wanted, notes | {"edition": str(rendering.edition)}))
     await _delete_stuck_pods(view)
 
 

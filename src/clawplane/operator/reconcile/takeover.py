@@ -5,7 +5,7 @@ and it and its ConfigMaps are left alone until that changes. Before the first re
 that the Go operator had carried out.
 """
 
-from clawplane.kube.kinds import STATEFUL_SET, Kind
+from clawplane.kube.kinds import DEPLOYMENT, STATEFUL_SET
 from clawplane.openclaw.values import dig, items
 from clawplane.operator.reconcile.ownership import MANAGER
 from clawplane.operator.reconcile.report import Event, Report
@@ -15,7 +15,6 @@ from clawplane.operator.render.images import has_tag
 from clawplane.operator.render.inputs import PREFIX
 from clawplane.operator.render.objects import Rendering
 
-DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 IGNORED_RESTORE = PREFIX + "ignored-restore"
 
 
@@ -43,7 +42,7 @@ async def leaves_pod_alone(view: View, stored: Stored, rendering: Rendering, tol
     if report.failing("SkillPacksReady"):  # without them, our template says nothing of what has changed
         return True
     if adopted == str(stored.generation):
-        await _note(view, adopted=rendering.template_digest, tolerated=tolerated)
+        await _note(view, adopted=rendering.template_digest, tolerated=tolerated, edition=str(rendering.edition))
         report.events.append(
             Event("Normal", "Adopted", "The pod keeps its template until something that it reads changes.")
         )

@@ -53,7 +53,8 @@ def _parsed(raw: bytes, source: str) -> Document:
 
 
 def enriched(instance: Instance, config: Document, features: Feature, pack_entries: Document) -> Document:
-    gateway: Document = {"mode": "local", "controlUi": {"allowedOrigins": _origins(instance)}, "trustedProxies": []}
+    origins = _origins(instance)
+    gateway: Document = {"mode": "local", "controlUi": {"allowedOrigins": origins}, "trustedProxies": []}
     defaults = with_defaults({"gateway": gateway}, features.config)
     for name, profile in section(config, "browser", "profiles").items():
         if dig(profile, "cdpPort") and dig(defaults, "browser", "profiles", name):
@@ -65,10 +66,9 @@ def enriched(instance: Instance, config: Document, features: Feature, pack_entri
         # A reference, so that the token is in no ConfigMap, and a merge replaces any copy on the volume.
         config = with_defaults(config, {"gateway": {"auth": {"mode": "token"}}})
         config = _with(config, ("gateway", "auth", "token"), f"${{{TOKEN_VARIABLE}}}")
-    proxies = dig(config, "gateway", "trustedProxies")
-    if isinstance(proxies, list) and _LOOPBACK not in proxies:
-        config = _with(config, ("gateway", "trustedProxies"), [*proxies, _LOOPBACK])
-    return config
+    if instance.edition >= 2:
+        config = _joined(config, ("gateway", "controlUi", "allowedOrigins"), origins)
+    return _joined(config, ("gateway", "trustedProxies"), [_LOOPBACK])
 
 
 def takes_token(config: Document) -> bool:
@@ -91,6 +91,13 @@ def _origins(instance: Instance) -> list[str]:
 
 def _without_url(profile: Document) -> Document:
     return {name: value for name, value in profile.items() if name != "cdpUrl"}
+
+
+def _joined(config: Document, path: tuple[str, ...], ours: list[str]) -> Document:
+    listed = dig(config, *path)
+    if not isinstance(listed, list):
+        return config
+    return dict(_with(config, path, [*listed, *(each for each in ours if each not in listed)]))
 
 
 def _with(node: Any, path: tuple[str, ...], value: object) -> Any:

@@ -20,6 +20,12 @@ JOB_INSTANCE_LABEL, JOB_TYPE_LABEL = PREFIX + "instance", PREFIX + "job-type"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "openclaw-operator"}
 MANAGED = {"app.kubernetes.io/name": "openclaw"} | MANAGED_BY
 
+EDITION = 2
+"""Of the pod and its config. A release that renders either differently adds an edition, and keeps the earlier ones.
+
+2: `caBundle` reaches every container, and our origins join a config's own.
+"""
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -32,6 +38,7 @@ class Instance:
     leaving: bool = False
     halted: bool = False
     """Whether its volume is needed for something else, so that no pod may run."""
+    edition: int = EDITION
 
     def stopped(self) -> "Instance":
         return replace(self, halted=True)

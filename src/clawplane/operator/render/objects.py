@@ -9,7 +9,7 @@ from clawplane.operator.render.availability import autoscalers, disruption_budge
 from clawplane.operator.render.chromium import cdp_services, profile_claims
 from clawplane.operator.render.config import enriched, takes_token, user_config
 from clawplane.operator.render.http_route import http_routes
-from clawplane.operator.render.ingress import ingress_objects
+from clawplane.operator.render.ingress import ingress_objects, safeguards
 from clawplane.operator.render.inputs import PREFIX, TEMPLATE_HASH, Instance, Sources, digest
 from clawplane.operator.render.monitoring import monitoring_objects
 from clawplane.operator.render.network_policy import network_policies
@@ -40,10 +40,11 @@ class Rendering:
     config_maps: list[Document]
     stateful_set: Document
     extras: list[Document]
-    """What the pod can run without."""
+    """What the pod can run without, but for the Ingress, which depends on what the cluster takes."""
     config: ConfigFile
     workspaces: Sequence[Workspace]
     references: Sequence[Reference]
+    edition: int
 
     @property
     def template(self) -> Document:
@@ -83,13 +84,13 @@ def render(instance: Instance, sources: Sources, config: ConfigFile | None = Non
             *cdp_services(instance),
             *disruption_budgets(instance),
             *autoscalers(instance),
-            *ingress_objects(instance),
             *http_routes(instance),
             *monitoring_objects(instance),
         ],
         config=config,
         workspaces=spaces,
         references=references,
+        edition=instance.edition,
     )
 
 
@@ -103,7 +104,9 @@ def sources_needed(instance: Instance) -> set[tuple[Kind, str]]:
 def all_objects(instance: Instance, sources: Sources) -> list[Document]:
     """In the order in which they are made. Generated Secrets come empty."""
     each, secrets = render(instance, sources), [secret.shell for secret in generated_secrets(instance)]
-    return [*secrets, *each.access, *each.claims, *each.config_maps, each.stateful_set, *each.extras]
+    guards = safeguards(instance)
+    extras = [*each.extras, *guards, *ingress_objects(instance, guards)]
+    return [*secrets, *each.access, *each.claims, *each.config_maps, each.stateful_set, *extras]
 
 
 def _stateful_set(instance: Instance, pod: Document, hashes: dict[str, str]) -> Document:

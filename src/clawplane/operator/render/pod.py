@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from clawplane.kube.pods import from_secret, port, present, variables
-from clawplane.operator.render.ca_bundle import ca_bundle
+from clawplane.operator.render.ca_bundle import ca_bundle, with_authorities
 from clawplane.operator.render.chromium import chromium
 from clawplane.operator.render.config import TOKEN_VARIABLE
 from clawplane.operator.render.containers import as_agent, container, environment, gateway_resources
@@ -65,6 +65,7 @@ def features_of(instance: Instance) -> Feature:
 def pod_spec(instance: Instance, features: Feature, *, with_token: bool = True) -> Document:
     spec = instance.spec
     identity, placement = spec.security.pod_security_context, spec.availability
+    containers = [_gateway(instance, features, with_token), *features.containers]
     return present(
         serviceAccountName=account_name(instance),
         automountServiceAccountToken=bool(features.rules),
@@ -80,8 +81,8 @@ def pod_spec(instance: Instance, features: Feature, *, with_token: bool = True) 
             seccompProfile={"type": "RuntimeDefault"},
         ),
         imagePullSecrets=pull_secrets(instance),
-        initContainers=features.init_containers,
-        containers=[_gateway(instance, features, with_token), *features.containers],
+        initContainers=[with_authorities(instance, each) for each in features.init_containers],
+        containers=[with_authorities(instance, each) for each in containers],
         volumes=features.volumes,
         nodeSelector=placement.node_selector,
         tolerations=placement.tolerations,
