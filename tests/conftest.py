@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -27,6 +28,12 @@ settings.load_profile("seeded")
 AMBIENT = ("OCC_", "OPENCLAW_", "OPENAI_", "ANTHROPIC_", "PG", "KUBECONFIG", "KUBERNETES_", "GITHUB_TOKEN", "OTEL_")
 for name in [name for name in os.environ if name.startswith(AMBIENT)]:
     del os.environ[name]
+
+
+def pytest_collection_finish():
+    """Or each full collection walks every module and every test."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(tryfirst=True)

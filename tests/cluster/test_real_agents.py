@@ -14,7 +14,7 @@ from clawplane.cli.main import main
 from clawplane.kube.kinds import CLAIM, CONFIG_MAP, POD, SECRET, SERVICE
 from clawplane.openclaw.values import with_defaults
 from clawplane.operator.crd.instance import INSTANCE
-from clawplane.testing.model_server import ModelServer
+from clawplane.testing.model_server import WITHOUT_PLUGINS, ModelServer
 from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import CHART, HOST, condition, run
 from tests.support.npm_registry import npm_registry
@@ -97,7 +97,7 @@ async def spec(team, model, registry):
         "gateway": {"http": {"endpoints": {"chatCompletions": {"enabled": True}}}},
     }
     return PLAIN | {
-        "config": {"raw": config, "mergeMode": "merge"},
+        "config": {"raw": config | WITHOUT_PLUGINS, "mergeMode": "merge"},
         "envFrom": [{"secretRef": {"name": "model"}}],
         "env": [{"name": "NPM_CONFIG_REGISTRY", "value": registry.url}],
         "skills": ["npm:greeter"],
@@ -229,7 +229,7 @@ async def test_after_a_suspension_the_agent_has_its_workspace_its_variable_and_a
     registry.fail_next(0)
     await team.secret("login", username="keeper", password="light house")
     changes = {
-        "config": {"raw": {"session": {"mainKey": "home"}}},  # no model, and the default merge mode
+        "config": {"raw": {"session": {"mainKey": "home"}}},  # no model, all plugins, and the default merge mode
         "gateway": {"enabled": False},
         "chromium": {
             "enabled": True,

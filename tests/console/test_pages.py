@@ -32,11 +32,11 @@ def member(api, email):
 
 
 def walk(person):
-    """The text of each page and live part that links lead to. Links that differ only by a filter count as one."""
+    """The text of each page and live part that links lead to. Links that differ only in a query's values count as one."""
     pages, pending = {}, ["/console/agents"]
     while pending:
         url = pending.pop()
-        if (kind := re.sub(r"&(conversation|file|actorId|resourceId)=[^&]*", "", url)) not in pages:
+        if (kind := re.sub(r"=[^&]*", "", url)) not in pages:
             answer = person.get(url)
             assert (url, answer.status) in ((url, 200), (url, 307))
             pages[kind] = answer.text

@@ -4,10 +4,9 @@ from dataclasses import replace
 from ipaddress import ip_network
 
 import pytest
-from argon2 import PasswordHasher
 from starlette.requests import Request
 
-from clawplane.control.auth import passwords, sessions
+from clawplane.control.auth import sessions
 from clawplane.control.errors import ApiError
 from clawplane.control.http.origins import check_peer
 from clawplane.control.http.proxies import client_of
@@ -62,7 +61,6 @@ def test_a_development_bridge_counts_as_loopback():
 
 def test_an_address_has_twenty_failures_a_minute(start_plane, monkeypatch):
     monkeypatch.setattr(sessions, "LONGEST_DELAY_SECONDS", 0)
-    monkeypatch.setattr(passwords, "_decoy_hash", lambda: PasswordHasher(1, 8, 1).hash(""))  # quick to check
     monkeypatch.setattr(plane, "AuthSettings", lambda **settings: AuthSettings(**settings, proxies=PROXIES))
     api = start_plane(mode="production", worker=None).api.anonymous
 

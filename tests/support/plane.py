@@ -10,8 +10,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from argon2 import PasswordHasher
 
 from clawplane.contracts import Policy
+from clawplane.control.auth import passwords
 from clawplane.control.iam.policy import add_policy
 from clawplane.control.installation.bootstrap import Founding, bootstrap, issue_administrator_key, key_file_text
 from clawplane.control.plane import AuthSettings, Drivers, Plane, random_id, system_clock
@@ -150,8 +152,9 @@ async def running_plane(
 
 
 @pytest.fixture
-def start_plane(empty_db, tmp_path):
-    """Takes the options of `running_plane`."""
+def start_plane(empty_db, tmp_path, monkeypatch):
+    """Takes the options of `running_plane`. Passwords are hashed cheaply: the processes' tests pay the real price."""
+    monkeypatch.setattr(passwords, "_HASHER", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
     with ExitStack() as stack:
         yield lambda **options: stack.enter_context(in_background(running_plane(empty_db, tmp_path, **options)))
 

@@ -21,7 +21,7 @@ from clawplane.openclaw.history import read_history
 from clawplane.openclaw.logs import log_records
 from clawplane.openclaw.state import is_left_out
 from clawplane.testing.deploys import KEY, NAMESPACE, Agent, Secret, finish, stream_of
-from clawplane.testing.model_server import model_config
+from clawplane.testing.model_server import WITHOUT_PLUGINS, model_config
 from clawplane.testing.waiting import eventually
 
 
@@ -30,7 +30,7 @@ class ComputeConformance:
     @classmethod
     async def agent(cls, driver, model):
         launch = Launch(model_key=Secret(KEY).handle(), workspace_files={"SOUL.md": "Be brief.", "USER.md": "First."})
-        agent = Agent(driver, model_config(model.base_url), launch)
+        agent = Agent(driver, model_config(model.base_url) | WITHOUT_PLUGINS, launch)
         await finish(driver.ensure_namespace, NAMESPACE)
         await driver.provision_runtime_credentials(agent.ref)
         await agent.deploy()

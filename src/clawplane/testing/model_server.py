@@ -22,6 +22,10 @@ ACCOUNT_DOCUMENTS = {
 }
 
 
+WITHOUT_PLUGINS = {"plugins": {"enabled": False}}
+"""Add this to a config, and a real gateway's start and first turn cost a quarter less."""
+
+
 def model_config(base_url="https://models.example.test/v1", **more):
     """An `openclaw.json` whose model is at `base_url`."""
     provider = {"api": "openai-completions", "baseUrl": base_url, "models": [{"id": "m1", "name": "m1"}]} | more

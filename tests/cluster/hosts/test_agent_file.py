@@ -25,6 +25,7 @@ from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
 from clawplane.server.model_proxy import serving_model_proxy
 from clawplane.store.database import Database
 from clawplane.testing.deploys import KEY, finish
+from clawplane.testing.model_server import WITHOUT_PLUGINS
 from clawplane.testing.waiting import until
 from tests.support.background import in_background
 from tests.support.hosts import REAL_OPENCLAW, docker_driver, real_image, ssh_driver
@@ -42,6 +43,7 @@ openclaw: {version}
 model: {{id: acme/m1, baseUrl: "{url}", api: openai-completions, key: {{env: ACME_KEY}}}}
 env: {{GREETING: {{env: GREETING}}}}
 workspace: {{SOUL.md: Be brief.}}
+config: {config}
 """
 
 
@@ -95,10 +97,12 @@ def applied_on(clawplane, cluster, model, tmp_path_factory, monkeypatch):
     """An Installation of its own, to which the CLI speaks, in which the Agent has been deployed and has answered."""
 
     @contextmanager
-    def applied_on(open_driver):
+    def applied_on(open_driver, config):
         folder, asked = tmp_path_factory.mktemp("plane"), len(model.requests)
         file = folder / "helper.yaml"
-        file.write_text(AGENT_FILE.format(version=DEFAULT_OPENCLAW_VERSION, url=model.base_url))
+        file.write_text(
+            AGENT_FILE.format(version=DEFAULT_OPENCLAW_VERSION, url=model.base_url, config=json.dumps(config))
+        )
         with in_background(plane_on(open_driver, Database(cluster.new_database()), folder)) as live:
             variables = {
                 "OCC_URL": live.url,
@@ -125,19 +129,19 @@ def applied_on(clawplane, cluster, model, tmp_path_factory, monkeypatch):
     "open_driver", [pytest.param(each, marks=pytest.mark.xdist_group(each.__name__)) for each in (ssh, docker)]
 )
 def test_the_same_file_deploys_and_answers(open_driver, applied_on, clawplane):
-    with applied_on(open_driver):
+    with applied_on(open_driver, {}):
         assert json.loads(clawplane("snapshot", "take", "helper", "--wait", "-o", "json"))["status"] == "ready"
 
 
 @pytest.mark.xdist_group("docker")
 def test_a_conversation_goes_on_after_a_move_from_local_compute_to_kubernetes(applied_on, clawplane, model, tmp_path):
     exported = tmp_path / "helper.snapshot"
-    with applied_on(local):
+    with applied_on(local, WITHOUT_PLUGINS):
         clawplane("chat", "helper", "The lighthouse is striped.")
         taken = json.loads(clawplane("snapshot", "take", "helper", "--wait", "-o", "json"))
         clawplane("snapshot", "export", taken["id"], "--out", exported)
 
-    with applied_on(kubernetes):
+    with applied_on(kubernetes, WITHOUT_PLUGINS):
         imported = json.loads(clawplane("snapshot", "import", exported, "-o", "json"))
         clawplane("snapshot", "restore", imported["id"], "--into", "helper", "--wait")
         clawplane("chat", "helper", "What did I say?")

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 
 from clawplane.drivers.cluster import managed_namespace
-from clawplane.testing.model_server import model_config
+from clawplane.testing.model_server import WITHOUT_PLUGINS, model_config
 from clawplane.testing.waiting import until
 from tests.support.installed import RELEASE, ready_to_install
 from tests.support.kubernetes import HOST, kubectl, leftovers
@@ -165,7 +165,7 @@ class TestAnInstallation:
         made.key = key = team.new_secret(value=KEY)
         files = {"initialWorkspaceFiles": {"SOUL.md": "Answer as a lighthouse keeper would."}}
         made.embedded = team.new_keyed_agent(
-            key, model_config(model.base_url), "embedded", modelProxy="required", **files
+            key, model_config(model.base_url) | WITHOUT_PLUGINS, "embedded", modelProxy="required", **files
         )
         made.first = team.deploy(made.embedded)
         wanted = {
