@@ -45,6 +45,13 @@ def test_an_upgrade_is_previewed_followed_and_not_undone_by_a_stale_agent_file(c
     assert len(cli("agent revisions helper").rows) == 2
 
 
+def test_a_dry_run_names_the_agent_at_which_the_upgrade_would_halt(cli, api):
+    api.put(f"agents/{serving(api, 'ab')['b']['id']}/budget", {"usd": 5, "per": "day"})
+
+    result = cli(f"upgrade --to {NEW} --all --dry-run")
+    assert ("has a budget" in result.out, "would halt at b." in result.err) == (True, True)
+
+
 def test_a_wait_fails_unless_the_upgrade_succeeds(cli, live_plane, api):
     serving(api, "ab")
     live_plane.compute.fail("prepare_revision", RevisionFailedError("It crashed."), times=1)

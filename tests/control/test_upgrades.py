@@ -8,7 +8,8 @@ import pytest
 
 from clawplane.contracts import DependencyUnavailableError, NotReadyError, RevisionFailedError
 from clawplane.control.runtime.health import DOWN_AFTER
-from clawplane.control.upgrades import work
+from clawplane.control.upgrades import service, work
+from clawplane.control.work import items
 from clawplane.testing.waiting import until
 from tests.client.shared_plane import live_plane, shared_plane
 from tests.support.fleets import NEW, OLD, Ailments, serving
@@ -191,7 +192,7 @@ def test_a_way_back_that_fails_is_not_reported_as_one_that_worked(live_plane, ap
     ailments.crashes["a"] = 1
 
     [failed] = ended(api, upgrade)["agents"]
-    assert (failed["state"], failed["message"].endswith("Going back failed: No room.")) == ("failed", True)
+    assert (failed["state"], "Going back failed: No room. It stays on" in failed["message"]) == ("failed", True)
     assert versions(live_plane, agents) == {"a": NEW}
 
 
@@ -319,8 +320,47 @@ def test_where_the_image_decides_agents_move_to_its_version_and_no_more_is_promi
 
     done = ended(api, upgrade)
     assert states(done) == {"a": "failed", "b": "untouched"}
-    assert "It stays on 2026.9.6. To go back, put the old image back" in member(done, "a")["message"]
+    assert (
+        "It stays on 2026.9.6. To go back, give the Installation 2026.9.5 again, and run"
+        in member(done, "a")["message"]
+    )
     assert versions(live_plane, agents) == {"a": NEW, "b": OLD}
+
+
+def test_a_driver_that_reuses_images_keeps_the_old_one_through_the_soak_and_goes_back_on_it(
+    live_plane, api, ailments, monkeypatch
+):
+    compute, [agent] = live_plane.compute, serving(api, "a").values()
+    monkeypatch.setattr(compute, "runs_any_version", False)
+    monkeypatch.setattr(compute, "reuses_images", True)
+
+    upgrade = reached(api, api.post("upgrades", {}).data, a="soaking")
+    first, there = (each["id"] for each in revisions(api, agent))
+    until(lambda: compute.kept[agent["id"]] == {first, there})
+    watched_again(ailments, "a")
+    ailments.crashes["a"] = 1
+
+    assert (states(done := ended(api, upgrade)), "warning" in done) == ({"a": "rolled_back"}, False)
+    back = compute.serving[agent["id"]]
+    launch = compute.launches[back.id]
+    assert (back.harness.version, launch.image_of.id, launch.restore_state) == (OLD, first, True)
+    assert compute.launches[there].image_of is None
+    live_plane.settle()
+    live_plane.run(items.enqueue(live_plane.plane.db, items.maintenance(api.namespace_id, agent["id"])))
+    until(lambda: compute.kept[agent["id"]] == {back.id})
+
+
+def test_a_plan_foresees_the_deploys_that_admission_would_refuse(api, monkeypatch):
+    agents = serving(api, "ab")
+    assert api.put(f"agents/{agents['b']['id']}/budget", {"usd": 5, "per": "day"}).status == 200
+
+    plan = api.post("upgrades/plan", {"version": NEW}).data
+    assert (states(plan), len(revisions(api, agents["a"]))) == ({"a": "waiting", "b": "failed"}, 1)
+    monkeypatch.setattr(service, "REHEARSAL_SECONDS", -1)
+    assert "no time to check" in member(api.post("upgrades/plan", {"version": NEW}).data, "b")["message"]
+
+    refusal = member(ended(api, start(api)), "b")["message"].removesuffix(" Nothing was changed.")
+    assert ("has a budget" in refusal, member(plan, "b")["message"].endswith(refusal)) == (True, True)
 
 
 def test_a_worker_that_cannot_go_on_halts_and_still_sees_the_wave_through(live_plane, api, webhook, monkeypatch):

@@ -1,16 +1,16 @@
 """`upgrade`: moving many Agents to another OpenClaw version."""
 
-import re
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from clawplane.cli.arguments import Wait
+from clawplane.cli.arguments import Wait, seconds_in
 from clawplane.cli.labels import SelectorFlag
 from clawplane.cli.output import Columns
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import CommandError, note, say
 from clawplane.client.upgrades import Upgrades
+from clawplane.prose import some_of
 from clawplane.schemas.upgrades import (
     DEFAULT_CANARY,
     DEFAULT_SOAK_SECONDS,
@@ -29,7 +29,6 @@ UPGRADE: Columns = {
     "CREATED": "createdAt",
 }
 MEMBER: Columns = {"AGENT": "name", "WAVE": "wave", "FROM": "fromVersion", "STATE": "state", "DETAIL": "message"}
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 UpgradeId = Annotated[str | None, Parameter(name="ID", help="By default, the latest upgrade.")]
 
@@ -67,6 +66,10 @@ async def start(
         note(begun.warning)
     if not isinstance(begun, Upgrade):
         session.show(begun.agents if session.options.output == "table" else begun, MEMBER)
+        if refused := [member.name for member in begun.agents if member.state == "failed"]:
+            note(
+                f"The upgrade would halt at {some_of(refused)}. Correct that first, or leave them out of the selector."
+            )
         return note(f"A dry run, to OpenClaw {begun.version}: nothing was changed.")
     note(f"The upgrade runs on the server. Follow it with: clawplane upgrade status {begun.id} --wait")
     return await _report(session, upgrades, begun, wait)
@@ -122,6 +125,6 @@ async def _named_or_latest(upgrades: Upgrades, upgrade_id: str | None) -> str:
 
 
 def _seconds(time: str) -> int:
-    if not (match := re.fullmatch(r"([0-9]{1,9})([smh]?)", time)):
+    if (seconds := seconds_in(time)) is None:
         raise CommandError("--soak must be a whole number and s, m or h, such as 90s or 10m.")
-    return int(match[1]) * _SECONDS[match[2]]
+    return seconds

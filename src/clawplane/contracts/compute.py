@@ -101,6 +101,8 @@ class Launch:
     """Where to fetch plugins, if not where npm would."""
     restore_state: bool = False
     """Start on the copy taken when the Agent last left this OpenClaw version, and set the present state aside."""
+    image_of: Revision | None = None
+    """An earlier revision, not yet retired, whose image to run. Set only for a Driver with `reuses_images`."""
     staged_state: bool = False
     """Start on what `stage_state` left for this revision, and set the present state aside. It happens only once.
 
@@ -174,6 +176,8 @@ class ComputeDriver(Driver, Protocol):
     """If false, a revision with plugins is refused."""
     runs_any_version: bool = True
     """If false, every new revision gets `default_openclaw_version`, and an Agent cannot ask for another."""
+    reuses_images: bool = False
+    """Whether it honours `Launch.image_of`. If so, an upgrade can put an Agent back though the image has changed."""
     moves_state: bool = False
     """Whether it has `read_state` and `stage_state`. If false, its Agents have no snapshots."""
     provisioning_modes: Sequence[str] = ()

@@ -12,6 +12,7 @@ from clawplane.testing.deploys import KEY, NAMESPACE, Secret, finish
 from clawplane.testing.waiting import eventually
 from tests.support.hosts import ROOT, docker_driver, on_host, ssh_driver, stub_image
 from tests.support.state_transfers import check_round_trip
+from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
 
@@ -101,13 +102,16 @@ async def test_a_new_release_runs_on_a_copy_and_a_bad_one_gives_the_state_back(d
     assert await agent.chat(f"cat {notes}") == "one\none"
     assert await agent.chat(RELEASE) == '{"version": "1.0.0"}'
 
-    await agent.deploy()
+    left = await upgrade_and_hold_back(agent)
     assert (
         await agent.chat(f"cat {notes}; readlink ~/link; echo two | tee {notes} >/dev/null") == "one\none\n/etc/shadow"
     )
-    agent.driver = old
-    await agent.deploy(restore_state=True)
-    assert await agent.chat(f"cat {notes}") == "one\none"
+    if new.reuses_images:
+        await agent.deploy(restore_state=True, image_of=left)
+    else:
+        agent.driver = old
+        await agent.deploy(restore_state=True)
+    assert await agent.chat(f"cat {notes}; {RELEASE}") == 'one\none\n{"version": "1.0.0"}'
     await new.close()
 
 

@@ -32,6 +32,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import HOST, Space, leftovers
 from tests.support.kubernetes_compute import options
 from tests.support.state_transfers import check_round_trip
+from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
 
@@ -246,6 +247,17 @@ class TestAnAgent:
         assert await agent.chat("cat notes") == "whole"
         assert [each.image for each in await agent.driver.runtime_images(agent.active)] == [STUB]
         assert bad.id in hooks.stopped
+
+    async def test_a_new_image_that_has_served_gives_way_to_the_old_one_and_its_state(self, agent, reconfigure):
+        await agent.chat("echo whole >notes")
+        reconfigure(NEXT_STUB)
+        left = await upgrade_and_hold_back(agent)
+        await agent.chat("echo migrated >notes")
+        assert [each.image for each in await agent.driver.runtime_images(agent.active)] == [NEXT_STUB]
+
+        await agent.deploy(restore_state=True, image_of=left)
+        assert await agent.chat("cat notes") == "whole"
+        assert [each.image for each in await agent.driver.runtime_images(agent.active)] == [STUB]
 
     @pytest.mark.parametrize(
         ("changes", "words"),

@@ -34,6 +34,7 @@ from clawplane.schemas.base import Document
 from clawplane.schemas.configurations import Configuration, ConfigurationCreate
 from clawplane.schemas.deployments import AgentRevision, DriverIdentity, Harness, RevisionContent, Rollback
 from clawplane.schemas.model_proxy import ProxyMode
+from clawplane.schemas.problems import Problem
 from clawplane.schemas.snapshots import NO_WAIVER, SnapshotWaiver
 from clawplane.store import tables
 from clawplane.store.database import Row
@@ -117,7 +118,8 @@ def _chosen_version(call: Call, settings: CommonSettings) -> str | None:
         return settings.openclaw_version
     only = compute.default_openclaw_version
     if settings.openclaw_version not in (None, only):
-        raise conflict(f"This Installation's image decides the version, and runs {only}. Clear openclawVersion.")
+        message = f"This Installation's image decides the version, and runs {only}. Clear openclawVersion."
+        raise ApiError(409, "RESOURCE_CONFLICT", message, problems=[Problem(("openclawVersion",), message)])
     return only
 
 
@@ -181,6 +183,17 @@ def _compute_identity(call: Call) -> DriverIdentity:
     return DriverIdentity(id=compute.id, implementation=compute.implementation)
 
 
+async def checked(
+    call: Call, agent: Row, ref: AgentRef, revision_id: str, content: RevisionContent, proxy_mode: ProxyMode | None
+) -> RevisionContent:
+    """The content with its way to its model, if `admit` would take it. Nothing is made."""
+    await _authorize_secrets(call, ref, content)
+    await sources.authorize(call, ref, content)
+    content = await routing.routed(call, content, proxy_mode or routing.mode_again(agent, content))
+    await _require_runnable(call, revisions.as_revision(revision_id, agent.revision_count + 1, ref, content), content)
+    return content
+
+
 async def admit(
     call: Call,
     agent: Row,
@@ -194,10 +207,7 @@ async def admit(
     plane, revision_id = call.plane, call.plane.new_id("rev")
     snapshots.require_readable(call, content.harness.version)
     ref = await agents.as_ref(call.db, agent)
-    await _authorize_secrets(call, ref, content)
-    await sources.authorize(call, ref, content)
-    content = await routing.routed(call, content, proxy_mode or routing.mode_again(agent, content))
-    await _require_runnable(call, revisions.as_revision(revision_id, agent.revision_count + 1, ref, content), content)
+    content = await checked(call, agent, ref, revision_id, content, proxy_mode)
     await ensure_transport(call, ref)
 
     async with call.db.transaction():

@@ -15,6 +15,7 @@ from clawplane.control.plugins import warnings
 from clawplane.control.repositories import grants as repositories
 from clawplane.control.service_accounts import uses as service_accounts
 from clawplane.control.snapshots import safeguards, taking
+from clawplane.control.upgrades import images
 from clawplane.control.work import items
 from clawplane.control.work.job import Job, WorkFailedError
 from clawplane.store import tables
@@ -125,10 +126,12 @@ async def _launch(workload: Workload, stored: revisions.Stored) -> Launch:
     if active_id := workload.agent.active_revision_id:
         with suppress(ApiError):  # a revision that cannot be read must not stand in the way of the next
             predecessor = (await workload.revision(active_id)).revision
+    lender_id = await images.lender(workload.job.plane, workload.ref.id, stored.revision.id)
     return replace(
         await launch_for(workload.job.plane, stored),
         workspace_files=workload.agent.initial_workspace_files or {},
         predecessor=predecessor,
         restore_state=stored.restore_state,
+        image_of=(await workload.revision(lender_id)).revision if lender_id else None,
         staged_state=await safeguards.restores(workload.job),
     )

@@ -14,6 +14,7 @@ from clawplane.control.agents import records
 from clawplane.control.deployments import revisions
 from clawplane.control.deployments.delivery import launch_for
 from clawplane.control.namespaces.service import require_isolation
+from clawplane.control.upgrades import images
 from clawplane.control.work.items import UNFINISHED, enqueue, maintenance
 from clawplane.control.work.job import Job
 from clawplane.store.database import Row
@@ -65,5 +66,6 @@ class Workload:
 
     async def retire_the_rest(self) -> None:
         pending = await self.job.db.all(select(work.c.revision_id).where(work.c.agent_id == self.ref.id, UNFINISHED))
-        keep = {self.agent.active_revision_id, *(row.revision_id for row in pending)} - {None}
+        held_back = await images.held_back(self.job.plane, self.ref.id)
+        keep = {self.agent.active_revision_id, held_back, *(row.revision_id for row in pending)} - {None}
         await self.job.effect(self.job.compute.retire_revisions, self.ref, keep)

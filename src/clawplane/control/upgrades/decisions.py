@@ -23,12 +23,17 @@ def offered_version(compute: ComputeDriver, wanted: str | None) -> str:
     return wanted or only
 
 
+def can_go_back(compute: ComputeDriver) -> bool:
+    """Once the new version's deploy has succeeded."""
+    return compute.runs_any_version or compute.reuses_images
+
+
 def warning_for(compute: ComputeDriver) -> str | None:
-    if compute.runs_any_version:
+    if can_go_back(compute):
         return None
     return (
-        "This Installation's image decides the version. An Agent whose deploy fails gets back its version and data;"
-        " one that fails later, in the soak, halts the upgrade and stays on the new version."
+        "This Installation's hosts or image decide the version. An Agent whose deploy fails gets back its version and"
+        " data; one that fails later, in the soak, halts the upgrade and stays on the new version."
     )
 
 

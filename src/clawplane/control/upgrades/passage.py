@@ -14,20 +14,18 @@ from typing import Self
 
 from sqlalchemy import select
 
-from clawplane.contracts import DependencyUnavailableError, DriverError, Resource
+from clawplane.contracts import DriverError, Resource
 from clawplane.control import rows
-from clawplane.control.deployments import admission, revisions
+from clawplane.control.deployments import admission
 from clawplane.control.errors import ApiError
-from clawplane.control.repositories import grants as repositories
 from clawplane.control.runtime.health import DOWN_AFTER, health_of
 from clawplane.control.snapshots import safeguards
 from clawplane.control.snapshots.plans import AS_USUAL, SnapshotPlan
-from clawplane.control.upgrades import decisions, pins, records
+from clawplane.control.upgrades import decisions, pins, records, ways
 from clawplane.control.webhooks.outbox import announce
 from clawplane.control.work.errand import Errand
 from clawplane.control.work.job import Job
 from clawplane.schemas.base import Document
-from clawplane.schemas.deployments import RevisionContent
 from clawplane.schemas.upgrades import MemberState
 from clawplane.store import tables
 from clawplane.store.database import Row
@@ -128,9 +126,8 @@ class Passage:
         return await self._save(down_since=down_since, restarts=health.restarts if health.seen else member.restarts)
 
     async def _turn_back(self, agent: Row, cause: str) -> None:
-        if not self.job.compute.runs_any_version:
-            remedy = "put the old image back, and run `clawplane agent rollback --restore-state`"
-            return await self._fail("failed", f"{cause} {self._stays} To go back, {remedy}.")
+        if not decisions.can_go_back(self.job.compute):
+            return await self._fail("failed", f"{cause} {self._stays}")
         if refusal := await self._deploy(agent, back=True, state="rolling_back", message=cause):
             await self._fail("failed", f"{cause} Going back was refused: {refusal} {self._stays}")
         return None
@@ -147,7 +144,7 @@ class Passage:
                 # The Driver sets the present state aside, so a snapshot of it must not bar the way back.
                 failure = await self._deploy(agent, back=True, snapshots=SnapshotPlan(skip=True), message=cause)
             if failure:
-                await self._save(state="failed", message=f"{cause} Going back failed: {failure}")
+                await self._save(state="failed", message=f"{cause} Going back failed: {failure} {self._stays}")
             return None
         async with self.job.transaction():
             await pins.follow(self.job.db, self.member.agent_id, self.upgrade.version, self.member.from_version)
@@ -171,32 +168,25 @@ class Passage:
         errand = Errand.of(self.job, self.upgrade, action, agent.id, note)
         try:
             await errand.require("deploy", errand.resource("agent", agent.id))
-            content = await (self._way_back(errand) if back else self._way_there(errand, agent))
+            if back:
+                content = await ways.back(errand, self.member.from_revision_id)
+            else:
+                content = await ways.there(errand, agent, self.upgrade.version)
             await self.job.effect(admission.admit, errand, agent, content, restore_state=back, snapshots=snapshots)
         except (ApiError, DriverError) as error:
-            if isinstance(error, DependencyUnavailableError) or (isinstance(error, ApiError) and error.status == 503):
+            if ways.is_outage(error):
                 raise
             if decisions.absence(await self._agent()):
                 raise _OvertakenError from None
             return error.message
         return None
 
-    async def _way_there(self, errand: Errand, agent: Row) -> RevisionContent:
-        version = decisions.offered_version(self.job.compute, self.upgrade.version)
-        content = await _content_again(errand, agent.active_revision_id)
-        await errand.require("read", errand.resource("configuration", content.configuration_id))
-        harness = content.harness.model_copy(update={"version": version})
-        return content.model_copy(update={"harness": harness, "rollback_of": None})
-
-    async def _way_back(self, errand: Errand) -> RevisionContent:
-        """Naming the revision takes the right to read it, which deploying does not. It must not bar the way back."""
-        earlier = errand.resource("agent_revision", self.member.from_revision_id)
-        named = earlier.id if await errand.may("read", earlier) else None
-        return (await _content_again(errand, earlier.id)).model_copy(update={"rollback_of": named})
-
     @property
     def _stays(self) -> str:
-        return f"It stays on {self.upgrade.version}."
+        first = (
+            "" if self.job.compute.runs_any_version else f"give the Installation {self.member.from_version} again, and "
+        )
+        return f"It stays on {self.upgrade.version}. To go back, {first}run `clawplane agent rollback --restore-state`."
 
     async def _agent(self) -> Row | None:
         return await self.job.db.first(records.CANDIDATES.where(agents.c.id == self.member.agent_id))
@@ -231,7 +221,3 @@ class Passage:
 def _standing(agent: Row) -> tuple[int, int]:
     """Changes with each deploy and each stop."""
     return agent.revision_count, agent.stopped_through
-
-
-async def _content_again(errand: Errand, revision_id: str) -> RevisionContent:
-    return repositories.granted_anew(errand, revisions.content_of(await revisions.get(errand, revision_id)))

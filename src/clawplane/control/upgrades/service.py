@@ -1,5 +1,6 @@
 """Planning, starting, following and cancelling an upgrade."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from clawplane.control.agents.labels import labelled
 from clawplane.control.errors import conflict, not_found
 from clawplane.control.http.call import Call, Reply
 from clawplane.control.namespaces import service as namespaces
-from clawplane.control.upgrades import decisions, records
+from clawplane.control.upgrades import decisions, records, ways
 from clawplane.control.work.items import UNFINISHED, Work, enqueue
 from clawplane.schemas.envelope import PageQuery
 from clawplane.schemas.upgrades import Upgrade, UpgradeCreate, UpgradeMember, UpgradePlan
@@ -21,10 +22,27 @@ from clawplane.store.tables import agents, upgrades, work
 from clawplane.store.tables import upgrade_members as members
 
 MAX_AGENTS = 5000
+REHEARSAL_SECONDS = 15
+"""A client waits for 30."""
 
 
 async def plan(call: Call, body: UpgradeCreate) -> UpgradePlan:
-    """What starting this upgrade would do, with the same refusals. Nothing changes."""
+    """What starting this upgrade would do. An Agent whose deploy would be refused is `failed`. Nothing changes."""
+    deadline = time.monotonic() + REHEARSAL_SECONDS
+    planned, chosen = await _planned(call, body)
+    foreseen = []
+    for member, agent in zip(planned.agents, chosen, strict=True):
+        news = {}
+        if member.state == "waiting" and not agent.is_deploying:
+            if time.monotonic() > deadline:
+                news = {"message": "There was no time to check its deploy. Plan for a narrower selector."}
+            elif refusal := await ways.foreseen_refusal(call, agent, planned.version):
+                news = {"state": "failed", "message": f"Its deploy would be refused, and halt the upgrade. {refusal}"}
+        foreseen.append(member.model_copy(update=news))
+    return planned.model_copy(update={"agents": foreseen})
+
+
+async def _planned(call: Call, body: UpgradeCreate) -> tuple[UpgradePlan, list[Row]]:
     await namespaces.require_status(call, namespaces.READY)
     compute = call.plane.drivers.compute
     version = decisions.offered_version(compute, body.version)
@@ -47,7 +65,7 @@ async def plan(call: Call, body: UpgradeCreate) -> UpgradePlan:
             )
         )
     settled = {"version": version, "warning": decisions.warning_for(compute), "agents": planned}
-    return UpgradePlan.model_validate(dict(body) | settled)
+    return UpgradePlan.model_validate(dict(body) | settled), chosen
 
 
 async def create(call: Call, body: UpgradeCreate) -> Upgrade:
@@ -56,7 +74,7 @@ async def create(call: Call, body: UpgradeCreate) -> Upgrade:
     owner = {"namespace_id": call.namespace_id, "actor_id": caller.principal_id}
     credential = {"account_id": caller.account_id, "key_id": caller.key_id, "token_id": caller.token_id}
     async with call.db.exclusive(f"{call.namespace_id}:upgrades"):
-        planned = await plan(call, body)
+        planned, _ = await _planned(call, body)
         async with call.db.transaction():
             await namespaces.require_status(call, namespaces.READY)
             await enqueue(call.db, Work(idempotency_key=upgrade_id, kind="upgrade", lane=upgrade_id, **owner))

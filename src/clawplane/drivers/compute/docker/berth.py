@@ -235,6 +235,10 @@ class DockerBerth:
             except TimeoutError:
                 await tenants.remove_container(container)
 
+    async def lend_image(self, earlier: Revision, revision: Revision) -> None:
+        recorded = await self._image_of(earlier) | self.names.labels("bundle", revision.id)
+        await self._ensure_volume(self.names.of("bundle", revision.id), recorded)
+
     async def _image_of(self, revision: Revision) -> Document:
         """The revision's volume records it, so a moved tag or a new setting reaches the Agent only in a deploy."""
         name, labels = self.names.of("bundle", revision.id), self.names.labels("bundle", revision.id)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from clawplane.contracts import AgentRef, LifecycleHooks, NamespaceRef, PreflightWarning, Revision
+from clawplane.contracts import AgentRef, Launch, LifecycleHooks, NamespaceRef, PreflightWarning, Revision
 from clawplane.drivers.compute.docker import tenants
 from clawplane.drivers.compute.docker.berth import DockerBerth
 from clawplane.drivers.compute.docker.containers import DRIVER_ID, HOME, IMAGE_NAME, STATE, Names, namespace_labels
@@ -26,6 +26,7 @@ class DockerCompute(HostedCompute):
     def __init__(self, options: DockerOptions, *, hooks: Sequence[LifecycleHooks] = ()) -> None:
         super().__init__(hooks)
         self.runs_any_version = options.image is None
+        self.reuses_images = not self.runs_any_version
         self.default_openclaw_version = version_of(options.image) if options.image else DEFAULT_OPENCLAW_VERSION
         self._options = options
         self._engine = Engine(options.socket)
@@ -53,6 +54,12 @@ class DockerCompute(HostedCompute):
         with self._engine.translating():
             await tenants.remove_labelled(self._engine, namespace_labels(namespace))
             await tenants.remove_network(self._engine, namespace)
+
+    async def prepare_revision(self, revision: Revision, launch: Launch) -> None:
+        if launch.image_of:
+            async with self._berth(revision.agent) as berth:
+                await berth.lend_image(launch.image_of, revision)
+        await super().prepare_revision(revision, launch)
 
     async def runtime_images(self, revision: Revision) -> Sequence[RuntimeImage]:
         async with self._berth(revision.agent) as berth:
