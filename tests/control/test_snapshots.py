@@ -11,12 +11,13 @@ import pytest
 
 from clawplane.contracts import DependencyUnavailableError, NotReadyError, NotSupportedError, RevisionFailedError
 from clawplane.control.metrics import Metrics
-from clawplane.control.snapshots import records, schedules, taking, transfer, upkeep
+from clawplane.control.snapshots import records, safeguards, schedules, taking, transfer, upkeep
 from clawplane.control.snapshots.gauges import snapshot_gauges
 from clawplane.control.snapshots.plans import is_newer
 from clawplane.control.snapshots.stores import DirectoryStore
 from clawplane.control.work.job import Job
 from clawplane.control.work.queue import Queue
+from clawplane.server.worker import HANDLERS
 from clawplane.testing.waiting import until
 from tests.support.crashes import crashing, outliving
 from tests.support.snapshots import MEMORY, ended, live_plane, member, remembering, snapshot_plane, sweep, taken, tar
@@ -301,6 +302,59 @@ def test_a_deletion_that_hangs_on_its_snapshot_can_be_told_to_go_on(live_plane, 
 
     assert deletion(api, agent, "?skipSnapshot=true") is None
     assert (listed(api), store.files(pending)) == ([], [])
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_waiver_that_arrives_while_a_deletion_is_being_called_off_is_not_lost(
+    live_plane, api, store, monkeypatch, moment
+):
+    agent, answers = remembering(live_plane, b"x"), []
+    fill(store)
+
+    async def insist(now):
+        if now == moment and not answers:
+            answers.append(await asyncio.to_thread(api.delete, f"agents/{agent['id']}?skipSnapshot=true"))
+
+    async def call_off(job):
+        await insist("before")
+        await safeguards.call_off_deletion(job)
+        await insist("after")
+
+    monkeypatch.setitem(HANDLERS, "agent_delete", replace(HANDLERS["agent_delete"], undo=call_off))
+    api.delete(f"agents/{agent['id']}")
+    live_plane.settle()
+
+    assert ([each.status for each in answers], api.get(f"agents/{agent['id']}").status) == ([202], 404)
+
+
+def test_a_restore_stages_once_however_long_its_automatic_snapshot_waits(live_plane, api):
+    agent = remembering(live_plane, b"monday")
+    monday = taken(api, agent)
+    live_plane.compute.fail("read_state", NotReadyError("Starting a pod", recheck_seconds=0.01), times=3)
+    live_plane.compute.calls.clear()
+
+    assert api.finished(restore(api, agent, monday).data)["error"] is None
+    steps = [step for step, _ in live_plane.compute.calls]
+    assert (steps.count("stage_state"), steps.count("read_state")) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [('{"harness": 7}', "Revision 1 cannot be read"), ('{"compute": {"id": "other"}}', "Another Compute Driver")],
+)
+def test_a_scheduled_snapshot_that_cannot_be_taken_is_reported(live_plane, api, change, cause):
+    agent = remembering(live_plane, b"x")
+    webhook = api.post("webhooks", {"name": "a", "url": "http://127.0.0.1:1/", "events": ["snapshot.failed"]}).data
+    live_plane.settle()
+    live_plane.sql("UPDATE occ.revisions SET content = content::jsonb || %s WHERE agent_id = %s", change, agent["id"])
+    api.put(f"agents/{agent['id']}/snapshot-schedule", {"everyHours": 6, "keep": 2})
+    live_plane.run(schedules.start_due(live_plane.plane))
+
+    [failed] = until(lambda: api.get("snapshots").data)
+    assert (failed["status"], failed["reason"], cause in failed["error"]["message"]) == ("failed", "schedule", True)
+    [delivery] = api.get(f"webhooks/{webhook['id']}/deliveries").data
+    assert delivery["event"]["data"]["snapshotId"] == failed["id"]
+    api.delete(f"agents/{agent['id']}/snapshot-schedule")
 
 
 def test_an_agent_that_stalls_its_snapshot_loses_it(live_plane, api, monkeypatch):

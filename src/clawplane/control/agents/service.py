@@ -14,7 +14,7 @@ from clawplane.control.namespaces import service as namespaces
 from clawplane.control.repositories import sessions as repository_sessions
 from clawplane.control.secrets import uses
 from clawplane.control.snapshots.plans import waive
-from clawplane.control.work import progress
+from clawplane.control.work import items, progress
 from clawplane.control.work.deletions import should_start_teardown, teardown_key
 from clawplane.control.work.items import Kind, Work, enqueue
 from clawplane.schemas.agents import Agent, AgentCreate, AgentQuery, AgentSettings, AgentUpdate
@@ -118,7 +118,10 @@ async def delete(call: Call, query: SnapshotWaiver = NO_WAIVER) -> Agent:
             )
             if query.skip_snapshot:
                 await waive(call.db, row.id)
-            await _request(call, "agent_delete", teardown_key(resource), skipSnapshot=query.skip_snapshot or None)
+            key = teardown_key(resource)
+            if (earlier := await items.find(call.db, key)) and not earlier.completed_at:
+                key += ":again"  # that one may be about to fail, and would take this request with it
+            await _request(call, "agent_delete", key, skipSnapshot=query.skip_snapshot or None)
     return records.render(row)
 
 

@@ -7,6 +7,7 @@ SCHEDULE = AGENT + "/snapshot-schedule"
 # A snapshot takes the permissions of its Agent, which the path does not name.
 OF_ITS_AGENT = NAMED_IN_BODY
 SCHEDULING = "agent:operate agent:administer"
+TAR = (service.TAR,)
 
 ROUTES = [
     Route("POST", AGENT + "/snapshots", service.take, "agent:operate", "snapshots.take", 202),
@@ -20,5 +21,5 @@ ROUTES = [
     Route("GET", SNAPSHOT, service.read, OF_ITS_AGENT, "snapshots.read"),
     Route("DELETE", SNAPSHOT, service.delete, OF_ITS_AGENT, "snapshots.delete", 204),
     Route("GET", SNAPSHOT + "/draft", service.read_draft, OF_ITS_AGENT, "snapshots.draft.read"),
-    Route("GET", SNAPSHOT + "/export", service.export, OF_ITS_AGENT, "snapshots.export", slow=True),
+    Route("GET", SNAPSHOT + "/export", service.export, OF_ITS_AGENT, "snapshots.export", slow=True, media_types=TAR),
 ]

@@ -17,8 +17,9 @@ from obstore.exceptions import BaseError, NotFoundError, PermissionDeniedError, 
 from obstore.store import S3Store
 
 from clawplane.control.snapshots.stores import StoreFullError, StoreUnavailableError
-from clawplane.documents import DocumentError, read_text
-from clawplane.snapshots.streams import in_chunks
+from clawplane.credential_files import read_token
+from clawplane.documents import UnusableFileError
+from clawplane.streams import in_chunks
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential
@@ -65,11 +66,9 @@ class BucketStore:
     def _connect(self) -> S3Store:
         """The files are read each time, so a new key needs no restart. What is set here, no `AWS_*` variable can be."""
         try:
-            key_id, key = (read_text(path).strip() for path in (self.access_key_id_path, self.secret_access_key_path))
-        except DocumentError:
-            raise StoreUnavailableError("The files with the snapshot bucket's access key cannot be read.") from None
-        if not (key_id + key).isascii() or len(key_id.split()) != 1 or len(key.split()) != 1:
-            raise StoreUnavailableError("Each file of the snapshot bucket's access key must hold one value.")
+            key_id, key = read_token(self.access_key_id_path), read_token(self.secret_access_key_path)
+        except UnusableFileError as error:
+            raise StoreUnavailableError(f"A file of the snapshot bucket's access key {error.reason}.") from None
         endpoint = (self.endpoint or f"https://s3.{self.region}.amazonaws.com").rstrip("/")
 
         def credential() -> "S3Credential":

@@ -65,6 +65,8 @@ async def call_off_deletion(job: Job) -> None:
         agent = await job.db.one(agents.select().filter_by(id=job.resource.id).with_for_update(key_share=True))
         if not await taking.give_up(job) and job.claim.error and job.claim.error.code != FAILED:
             return
+        if await _asked_again(job):
+            return
         await job.db.execute(snapshot_waivers.delete().filter_by(agent_id=agent.id))
         stop_keys = work.c.idempotency_key.startswith(f"agent:{agent.id}:stop:{agent.revision_count}:", autoescape=True)
         stop = await job.db.first(work.select().filter_by(agent_id=agent.id).where(stop_keys))
@@ -76,6 +78,11 @@ async def call_off_deletion(job: Job) -> None:
             await _resume(job, stop)
         else:
             await items.enqueue(job.db, items.maintenance(agent.namespace_id, agent.id))
+
+
+async def _asked_again(job: Job) -> bool:
+    others = work.c.agent_id == job.resource.id, work.c.kind == "agent_delete", work.c.idempotency_key != job.claim.key
+    return bool(await job.db.scalar(select(exists().where(*others, items.UNFINISHED))))
 
 
 async def _resume(job: Job, stop: Row) -> None:
@@ -105,6 +112,8 @@ async def _stage(job: Job, stored: revisions.Stored, snapshot_id: str) -> None:
     snapshot = await job.db.one(snapshots.select().filter_by(id=snapshot_id))
     await job.require("administer", job.resource)
     await job.require("administer", records.guard(snapshot.namespace_id, snapshot))
+    if await taking.pending_for(job):  # which is begun only once the state is staged
+        return
     async with taking.off_the_clock(job), aclosing(transfer.read(job.plane, snapshot)) as archive:
         await job.effect(job.compute.stage_state, stored.revision, archive)
 

@@ -10,10 +10,11 @@ from clawplane.control.deployments import revisions
 from clawplane.control.errors import not_found
 from clawplane.control.http.call import Call
 from clawplane.control.plane import Plane
-from clawplane.control.snapshots import records, taking
-from clawplane.schemas.deployments import AgentRevision
+from clawplane.control.snapshots import records, safeguards, taking
+from clawplane.schemas.deployments import AgentRevision, DeploymentError
 from clawplane.schemas.snapshots import SnapshotSchedule, SnapshotScheduleWrite
 from clawplane.store import tables
+from clawplane.store.database import Row
 from clawplane.store.tables.snapshots import snapshot_schedules as schedules
 from clawplane.store.tables.snapshots import snapshots
 
@@ -71,6 +72,17 @@ async def start_due(plane: Plane) -> None:
         for agent in await plane.db.all(due.limit(room)):
             next_at = plane.now() + timedelta(hours=agent.every_hours)
             await plane.db.execute(schedules.update().filter_by(agent_id=agent.id).values(next_at=next_at))
-            served = await taking.last_run(plane, agent.id)
-            if served and isinstance(revisions.render(served), AgentRevision):
-                await taking.request(plane, agent, served, "schedule", agent.created_by)
+            await _begin(plane, agent)
+
+
+async def _begin(plane: Plane, agent: Row) -> None:
+    """One that cannot be taken is listed and announced as failed, since its owner counts on it."""
+    served = await taking.last_run(plane, agent.id)
+    if served and isinstance(revisions.render(served), AgentRevision):
+        await taking.request(plane, agent, served, "schedule", agent.created_by)
+        return
+    cause = f"Revision {served.number} cannot be read." if served else "Another Compute Driver has the Agent's state."
+    about = {"agent_id": agent.id, "agent_name": agent.name, "openclaw_version": "unknown"}
+    row = await records.add(plane, agent.namespace_id, "schedule", agent.created_by, **about)
+    error = DeploymentError(code=safeguards.FAILED, message=f"{cause} Deploy the Agent again.")
+    await records.fail(plane, snapshots.c.id == row.id, error)

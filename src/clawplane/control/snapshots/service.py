@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from sqlalchemy import ColumnElement, func, literal, or_, select
+from sqlalchemy import ColumnElement, func, select
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Send
 
 from clawplane.contracts import DriverError
 from clawplane.control import rows
 from clawplane.control.agents import records as agents
+from clawplane.control.agents.visibility import is_readable
 from clawplane.control.errors import ApiError, conflict, not_found
 from clawplane.control.http import inputs
 from clawplane.control.http.call import Call, Reply
@@ -43,7 +44,8 @@ async def list_all(call: Call, query: SnapshotQuery) -> Reply[list[Snapshot]]:
     """Newest first: those of the Agents that the caller may read."""
     await namespaces.get(call.db, call.namespace_id)
     light = select(*(column for column in snapshots.c if column is not snapshots.c.draft))
-    readable = await _readable(call)
+    guard = func.coalesce(snapshots.c.agent_id, snapshots.c.namespace_id)
+    readable = await is_readable(call, guard, snapshots.c.namespace_id == call.namespace_id)
     return await rows.page(call, snapshots, query, records.render, readable, select_from=light, newest_first=True)
 
 
@@ -129,15 +131,6 @@ class _Download(StreamingResponse):
                 await super().stream_response(send)
             except DriverError as error:
                 log.error("snapshots.export-failed", code=error.code, message=error.message)
-
-
-async def _readable(call: Call) -> ColumnElement[bool]:
-    guard = func.coalesce(snapshots.c.agent_id, snapshots.c.namespace_id)
-    iam, principal_id = call.plane.drivers.iam, call.caller.principal_id
-    if (filters := iam.row_filters(principal_id, "read", "agent", guard, literal(call.namespace_id))) is not None:
-        return or_(*filters)
-    guards = await call.db.all(select(guard).where(snapshots.c.namespace_id == call.namespace_id).distinct())
-    return guard.in_([each for (each,) in guards if await call.may("read", call.resource("agent", each))])
 
 
 async def _require_room(call: Call, owner: str, *which: ColumnElement[bool]) -> None:

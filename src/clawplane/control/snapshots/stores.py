@@ -12,7 +12,7 @@ from typing import BinaryIO, Protocol
 
 from clawplane.contracts import DependencyUnavailableError, ResourceConflictError
 from clawplane.files import make_private_directory, sync_directory
-from clawplane.snapshots.streams import CHUNK_BYTES
+from clawplane.streams import CHUNK_BYTES
 
 RESERVE_BYTES = 256 * 1024 * 1024
 

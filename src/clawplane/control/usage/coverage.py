@@ -2,9 +2,9 @@
 
 from sqlalchemy import select
 
+from clawplane.control.agents.visibility import readable_agents
 from clawplane.control.errors import conflict
 from clawplane.control.http.call import Call
-from clawplane.control.usage.visibility import readable_agents
 from clawplane.schemas.deployments import RevisionContent
 from clawplane.schemas.usage import UncoveredAgent
 from clawplane.store.tables import agents, budgets, revisions

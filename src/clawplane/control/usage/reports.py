@@ -9,12 +9,12 @@ from sqlalchemy import Date, DateTime, Text, any_, cast, func, literal, select, 
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from clawplane.control.agents import records as agent_records
+from clawplane.control.agents.visibility import readable_agents
 from clawplane.control.errors import invalid_field
 from clawplane.control.http.call import Call
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.usage.book import COUNTS
 from clawplane.control.usage.units import day_of, next_start, start_of, to_usd
-from clawplane.control.usage.visibility import readable_agents
 from clawplane.schemas.usage import ModelSpend, Period, PeriodSpend, Spend, Usage, UsageQuery
 from clawplane.store.database import Row
 from clawplane.store.tables import agents, usage_days
