@@ -102,6 +102,10 @@ def test_where_an_image_decides_the_release_the_agent_runs_that(cli, live_plane,
     assert cli.json("import --out agent.yaml")["openclaw"] == live_plane.compute.default_openclaw_version
     assert "openclaw" not in read_document(Path("agent.yaml")).value
 
+    refusal = live_plane.api.post(f"agents/{live_plane.api.new_agent(openclawVersion=VERSION)['id']}/deploy")
+    assert refusal.json["error"]["details"] == [{"path": "/openclawVersion", "code": "INVALID_VALUE"}]
+    assert "Clear openclawVersion" in refusal.message  # which is all that the first release's `import` looks for
+
 
 def test_mistaken_arguments(cli, state):
     for line, complaint in [

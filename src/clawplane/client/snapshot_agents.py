@@ -1,10 +1,10 @@
 """Restoring a snapshot as a new Agent, made from the draft that the snapshot records."""
 
-from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from clawplane.client.errors import ClientError, InputError, tolerate
+from clawplane.client.errors import InputError, tolerate
 from clawplane.client.root import NamespaceClient
+from clawplane.client.undoing import all_or_nothing
 from clawplane.schemas.deployments import AgentRevision
 from clawplane.schemas.snapshots import SnapshotDraft
 
@@ -28,19 +28,17 @@ async def restore_as_new(namespace: NamespaceClient, snapshot_id: str, name: str
                 return {key: moved(item) for key, item in node.items()}
         return node
 
-    async with AsyncExitStack() as undo:
+    async with all_or_nothing(namespace) as made:
         wanted = {"kind": "agent", "values": draft.values, "secretBindings": moved(draft.secret_bindings)}
         configuration = await namespace.configurations.create(wanted)
-        undo.push_async_callback(_remove_configuration, namespace, configuration.id)
+        made.configuration(configuration.id)
         agent = await namespace.agents.create(
             moved(draft.settings) | {"name": name, "configurationId": configuration.id}
         )
-        undo.push_async_callback(_remove_agent, namespace, agent.id)
+        made.agent(agent.id)
         for secret_id in secret_ids.values():
             await (await namespace.agent(agent.id)).grant_secret(secret_id)
-        revision = await namespace.snapshots.restore(snapshot_id, agent.id)
-        undo.pop_all()
-    return revision
+        return await namespace.snapshots.restore(snapshot_id, agent.id)
 
 
 async def _secret_here(namespace: NamespaceClient, draft: SnapshotDraft, secret_id: str) -> str:
@@ -51,14 +49,3 @@ async def _secret_here(namespace: NamespaceClient, draft: SnapshotDraft, secret_
     if secret := await namespace.secrets.find(name):
         return secret.id
     raise InputError(f"The Agent used a Secret named {name!r}, and there is none here. Create that, or {_OR_IN_PLACE}.")
-
-
-async def _remove_agent(namespace: NamespaceClient, agent_id: str) -> None:
-    with suppress(ClientError):
-        await namespace.agents.delete(agent_id)
-        await (await namespace.agent(agent_id)).wait_until_deleted()
-
-
-async def _remove_configuration(namespace: NamespaceClient, configuration_id: str) -> None:
-    with suppress(ClientError):
-        await namespace.configurations.delete(configuration_id)
