@@ -45,17 +45,7 @@ class EgressPolicy:
     @asynccontextmanager
     async def request(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         """Make one request, with aiohttp's `options`. A redirect is returned, not followed."""
-        target = URL(url)
-        if target.scheme not in ("http", "https") or not target.raw_host:
-            raise aiohttp.InvalidURL(url)
-        # The connection goes to the very addresses that were judged, so a second DNS answer changes nothing.
-        addresses = await aiohttp.ThreadedResolver().resolve(target.raw_host, target.port or 0, socket.AF_UNSPEC)
-        for address in addresses:
-            self.check(target.scheme, target.raw_host, address["host"])
-        async with (
-            aiohttp.ClientSession(connector=aiohttp.TCPConnector(resolver=_Resolved(addresses))) as session,
-            session.request(method, target, allow_redirects=False, **options) as response,
-        ):
+        async with self.pool() as pool, await pool.request(method, URL(url), **options) as response:
             yield response
 
     @asynccontextmanager
@@ -102,17 +92,6 @@ class _Judging(aiohttp.ThreadedResolver):
         for address in addresses:
             self._policy.check(self._scheme, host, address["host"])
         return addresses
-
-
-class _Resolved(aiohttp.abc.AbstractResolver):
-    def __init__(self, addresses: list[ResolveResult]) -> None:
-        self._addresses = addresses
-
-    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
-        return self._addresses
-
-    async def close(self) -> None:
-        return
 
 
 def _canonical(host: str) -> str:
