@@ -12,6 +12,8 @@ x-auth: &auth
 x-drivers: &drivers
   DOCKER_HOST: unix:///run/engine.sock
   OCC_DEVELOPMENT_CONFIGURATION_ROOT: /var/lib/openclaw/configurations
+  OCC_DEVELOPMENT_SNAPSHOT_ROOT: /var/lib/openclaw/snapshots
+  OCC_DEVELOPMENT_SNAPSHOT_KEY_PATH: /var/lib/openclaw/bootstrap/snapshot.key
   OCC_SECRET_KEY_PATH: &secret-key /var/lib/openclaw/bootstrap/secret.key
   OCC_MODEL_PROXY_URL: ${OCC_MODEL_PROXY_HOST:+http://host.docker.internal:${OPENCLAW_DEV_PROXY_PORT:-3090}}
   OCC_DOCKER_RUNTIME_IMAGE: ${OCC_DOCKER_RUNTIME_IMAGE:-}
@@ -35,6 +37,7 @@ x-clawplane: &clawplane
     - &database-socket occ_postgres_socket:/run/postgresql
     - &keys occ_bootstrap_data:/var/lib/openclaw/bootstrap
     - occ_configuration_data:/var/lib/openclaw/configurations
+    - occ_snapshot_data:/var/lib/openclaw/snapshots
     - type: bind
       source: ${OCC_CONTAINER_ENGINE_SOCKET:-/var/run/docker.sock}
       target: /run/engine.sock
@@ -139,6 +142,7 @@ volumes:
   occ_postgres_data:
   occ_postgres_socket:
   occ_configuration_data:
+  occ_snapshot_data:
   occ_bootstrap_data:
 
 networks:

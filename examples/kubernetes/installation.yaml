@@ -1,6 +1,13 @@
 # Direct mode, which needs no other controller. Check it with `clawplane installation check`.
 occ: {cluster: production}
 presets: {includeDefaults: true}
+snapshots: # put in your bucket; `endpoint` names a store other than AWS
+  keyPath: /etc/openclaw/snapshot-keys/keys
+  s3:
+    bucket: example-agent-snapshots
+    region: us-east-1
+    accessKeyIdPath: /etc/openclaw/snapshot-access-key-id/value
+    secretAccessKeyPath: /etc/openclaw/snapshot-secret-access-key/value
 drivers:
   iam: {id: native-iam, configuration: {}}
   # With these two, the database and one key file are all that there is to back up of the control plane.

@@ -7,6 +7,7 @@ bootstrap:
   adminEmail: you@example.com
   password: {claimName: occ-bootstrap}
 secretEncryption: {secretName: occ-secret-key, key: keys}
+snapshots: {keySecretName: occ-snapshot-key, s3: {secretName: occ-snapshot-bucket}}
 database:
   cidrs: [10.0.0.5/32]
 cluster: # from `kubectl get endpointslice kubernetes --namespace default`

@@ -8,13 +8,16 @@ import socket
 import psutil
 import pytest
 
+from clawplane.local.errors import StartError
 from clawplane.local.placeholder import placeholder_model
+from clawplane.local.postgres import private_postgres
 from clawplane.testing.waiting import until
 from tests.support.api import Api
 from tests.support.background import in_background
 from tests.support.up import Machine, arguments_of
 
 SIGN_IN = "/api/auth/sign-in/email"
+AUDIT_KEY = "a key of the audit chain, and no other"
 
 
 @pytest.fixture
@@ -66,9 +69,12 @@ def test_it_outlasts_a_kill_a_new_key_a_postgresql_crash_a_move_and_a_lost_key_f
 
     keys, new_key = machine.data / "secret.key", os.urandom(32).hex() + "\n"
     keys.write_text(new_key + keys.read_text())
-    with machine.up():
+    with machine.up(OCC_AUDIT_KEYS=AUDIT_KEY):
         keys.write_text(new_key)  # the next start is refused if the Secret still needs the old one
         assert (machine.api.get("secrets").data, machine.api.get("agents").data) == ([secret], [])
+        machine.api.new_configuration()
+        assert machine.api.get("/audit-chain/checkpoint").status == 200  # which seals what waits
+        assert machine.api.get("/audit-chain/verification").data["unknownKeys"] == []
         [postgres] = psutil.Process(machine.process.pid).children()
         postgres.kill()
         until(lambda: not arguments_of(postgres))
@@ -82,6 +88,7 @@ def test_it_outlasts_a_kill_a_new_key_a_postgresql_crash_a_move_and_a_lost_key_f
     (machine.data / "postgres/data/postmaster.pid").write_text(f"{os.getpid()}\n")  # as after a power cut
     with machine.up():
         assert machine.api.get("secrets").data == [secret]
+        assert len(machine.api.get("/audit-chain/verification").data["unknownKeys"]) == 1
 
 
 def test_an_external_database_and_upstreams_variables(machine, cluster):
@@ -161,6 +168,14 @@ def test_a_directory_that_is_not_ours_is_left_alone(machine, name, content, reme
     (machine.data / name).write_text(content)
     assert remedy in refusal(machine)
     assert {path.name: path.read_text() for path in machine.data.iterdir()} == {name: content}
+
+
+async def test_a_user_with_no_name_is_told_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+
+    with pytest.raises(StartError, match="to have a name. Add it to /etc/passwd"):
+        async with private_postgres(tmp_path, tmp_path / "postgres"):
+            pass
 
 
 def test_the_placeholder_model_authenticates():

@@ -11,6 +11,7 @@ from clawplane.server.installation import open_drivers
 from clawplane.server.installation.development import ensure_secret_key
 from clawplane.server.settings import SettingError
 from clawplane.server.settings.services import read_worker_process
+from clawplane.server.settings.snapshots import open_vault
 from clawplane.store.database import Database
 from tests.server.environments import AUTH, URL
 
@@ -68,6 +69,23 @@ async def test_a_key_that_cannot_be_made_names_its_variable(db, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SettingError, match="OCC_SECRET_KEY_PATH must name a file that this process can make"):
         await ensure_secret_key(db, tmp_path / "file/secret.key")
+
+
+def test_variables_give_the_default_drivers_a_snapshot_store(variables, tmp_path):
+    assert read_worker_process(variables).installation.snapshots is None
+    variables["OCC_DEVELOPMENT_SNAPSHOT_ROOT"] = str(tmp_path / "store")
+    for key_path, problem in (
+        ("", "is required"),
+        (tmp_path / "store/key", "outside"),
+        (tmp_path / "key", "cannot be read"),
+    ):
+        with pytest.raises(SettingError, match=f"OCC_DEVELOPMENT_SNAPSHOT_KEY_PATH .*{problem}"):
+            read_worker_process(variables | {"OCC_DEVELOPMENT_SNAPSHOT_KEY_PATH": str(key_path)})
+
+    (tmp_path / "key").write_text("ab" * 32)
+    settings = read_worker_process(variables | {"OCC_DEVELOPMENT_SNAPSHOT_KEY_PATH": str(tmp_path / "key")})
+    vault = open_vault(settings.installation.snapshots, "")
+    assert (vault.store.root, vault.keys) == (tmp_path / "store", [b"\xab" * 32])
 
 
 def test_processes_that_start_together_read_one_key(tmp_path):

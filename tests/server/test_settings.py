@@ -12,9 +12,9 @@ from clawplane.control.auth.external.settings import Endpoints, GitHub, OpenId
 from clawplane.control.plane import TrustedProxies
 from clawplane.drivers.compute.docker.options import DockerOptions
 from clawplane.drivers.compute.kubernetes.options import TenantBindings
-from clawplane.server.settings import SettingError, database_url
+from clawplane.server.settings import SettingError
 from clawplane.server.settings.bootstrap import read_bootstrap
-from clawplane.server.settings.database import libpq_conninfo
+from clawplane.server.settings.database import libpq_conninfo, libpq_url
 from clawplane.server.settings.mode import RETIRED
 from clawplane.server.settings.services import read_api, read_worker_process
 from tests.server.environments import AUTH, URL, api_variables, bootstrap_variables, worker_variables
@@ -313,4 +313,4 @@ def test_a_url_means_what_it_does_to_node_postgres(query, expected):
 
 def test_under_up_a_url_keeps_the_meaning_that_libpq_gives_it():
     url = f"{URL}?sslmode=require&password=a+b&ssl=true"
-    assert conninfo_to_dict(database_url({"OCC_DATABASE_URL": url})) == conninfo_to_dict(url)
+    assert conninfo_to_dict(libpq_url(url)) == conninfo_to_dict(url)

@@ -1,13 +1,16 @@
 """The JSON log and the metrics."""
 
+import ast
 import logging
 import socket
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import clawplane
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
 from clawplane.server.logs import log_as_json
@@ -26,6 +29,42 @@ def test_a_line_holds_only_listed_and_harmless_fields(logged):
     assert own == {"severity": "WARN", "service": "api", "event": "a-warning", "status": 200, "workId": "a\nb"}
     assert (library["severity"], library["event"], library["logger"]) == ("ERROR", "library.error", "aiohttp")
     assert "hunter2" not in str(library)
+
+
+def fields_logged(function):
+    """The keywords of its calls of `log`, or of a name that it binds to one. With `**`, the keys of its dicts."""
+    nodes = list(ast.walk(function))
+
+    def uses_log(tree):
+        return any(isinstance(each, ast.Name) and each.id == "log" for each in ast.walk(tree))
+
+    aliases = {ast.unparse(node.targets[0]) for node in nodes if isinstance(node, ast.Assign) and uses_log(node.value)}
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    keywords = {
+        kw.arg for call in calls if uses_log(call.func) or ast.unparse(call.func) in aliases for kw in call.keywords
+    }
+    if None in keywords:
+        keys = (key for node in nodes if isinstance(node, ast.Dict) for key in node.keys)
+        keywords |= {key.value for key in keys if isinstance(key, ast.Constant)}
+    return keywords - {None}
+
+
+def test_no_field_that_the_code_logs_is_dropped(logged):
+    sources = (path.read_text() for path in Path(clawplane.__file__).parent.rglob("*.py"))
+    modules = [ast.parse(text) for text in sources if "from clawplane.control.logs import log" in text]
+    functions = (
+        node
+        for module in modules
+        for node in ast.walk(module)
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    )
+    fields = set().union(*map(fields_logged, functions))
+    assert {"elapsedMs", "left", "message"} <= fields
+
+    log_as_json("api")
+    log.info("an-event", **dict.fromkeys(fields, "text"))
+    [line] = logged()
+    assert fields - line.keys() == set()
 
 
 def test_the_metrics_follow_an_agent_through_its_life(start_plane):

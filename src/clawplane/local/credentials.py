@@ -7,8 +7,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from clawplane.control.auth.credentials import find_key
 from clawplane.control.errors import ApiError
 from clawplane.control.installation.bootstrap import Founding, issue_administrator_key, key_file_text
@@ -16,37 +14,22 @@ from clawplane.control.plane import Plane
 from clawplane.documents import DocumentError, read_document
 from clawplane.files import write_private
 from clawplane.local.directory import DataDirectory
-from clawplane.local.errors import StartError
-from clawplane.schemas.auth import AccountCreate
-from clawplane.schemas.installation import InstallationCreate
-from clawplane.schemas.problems import problems_in
+from clawplane.server.settings.bootstrap import read_founding
+from clawplane.server.settings.variables import Variables
 from clawplane.store.database import OUTAGES
 
 RENEW_WITHIN = timedelta(days=7)
-_VARIABLES = {
-    "email": "OPENCLAW_DEV_EMAIL",
-    "password": "OPENCLAW_DEV_PASSWORD",
-    "name": "OPENCLAW_DEV_INSTALLATION_NAME",
-}
 
 
 def local_founding(directory: DataDirectory, environment: Mapping[str, str]) -> Founding:
     """Agents share loopback with the API, so the password cannot be a default that they could look up."""
-    given = {field: environment[variable] for field, variable in _VARIABLES.items() if environment.get(variable)}
-    values = {
-        "email": "admin@openclaw.local",
-        "password": secrets.token_hex(16),
-        "name": "OpenClaw Local Development",
-    } | given
-    try:
-        administrator = AccountCreate(email=values["email"], password=values["password"])
-        name = InstallationCreate(name=values["name"]).name
-    except ValidationError as error:
-        problem = problems_in(error, values)[0]
-        raise StartError(f"{_VARIABLES[problem.field]} {problem.message}.") from None
-    if "password" not in given:
-        write_private(directory.admin_password, administrator.password + "\n")
-    return Founding(name=name, administrator=administrator)
+    variables = Variables(environment)
+    founding = read_founding(variables, production=False, default_password=secrets.token_hex(16))
+    variables.check()
+    assert founding
+    if "OPENCLAW_DEV_PASSWORD" not in variables:
+        write_private(directory.admin_password, founding.administrator.password + "\n")
+    return founding
 
 
 async def ensure_service_key(plane: Plane, path: Path) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawplane.documents import DocumentError, read_text
 from clawplane.files import make_private_directory, write_private
 from clawplane.local.errors import StartError
 
@@ -48,6 +49,14 @@ class DataDirectory:
         return self.root / "secret.key"
 
     @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    @property
+    def snapshot_key(self) -> Path:
+        return self.root / "snapshot.key"
+
+    @property
     def auth_secret(self) -> Path:
         """Signs sessions and cursors."""
         return self.root / "auth.key"
@@ -67,8 +76,8 @@ def generated(path: Path) -> bytes:
     if not path.exists():
         write_private(path, secrets.token_hex(32) + "\n")
     try:
-        key = bytes.fromhex(path.read_text(encoding="utf-8-sig"))
-    except ValueError:
+        key = bytes.fromhex(read_text(path))
+    except (DocumentError, ValueError):
         key = b""
     if len(key) != 32:
         raise StartError(f"{path} must hold 64 hex digits. Restore it from a backup.")

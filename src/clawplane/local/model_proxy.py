@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
+from clawplane.documents import DocumentError, read_text
 from clawplane.drivers.compute.docker.options import DockerOptions
 from clawplane.files import write_private
 from clawplane.local.errors import StartError
@@ -102,8 +103,8 @@ def _listening(host: str, port_file: Path) -> Iterator[socket.socket]:
 
 
 def _kept_port(port_file: Path) -> int:
-    with suppress(ValueError):
-        if 0 < (port := int(port_file.read_text(encoding="utf-8-sig"))) < 65_536:
+    with suppress(DocumentError, ValueError):
+        if 0 < (port := int(read_text(port_file))) < 65_536:
             return port
     raise StartError(f"{port_file} must hold a port number. Correct it, or {_start_over(port_file)}.")
 

@@ -62,6 +62,7 @@ class _Server:
 
     async def create(self) -> None:
         """The cluster gets its real name only once it is whole."""
+        _require_a_user_name()
         draft = Path(tempfile.mkdtemp(dir=self.home, prefix="draft-"))
         _hand_over(draft)
         options = ["--auth=trust", f"--username={_ROLE}", "--encoding=UTF8", "--locale=C", "--no-instructions"]
@@ -133,6 +134,15 @@ class _Server:
     def _failure(self) -> StartError:
         last = self.log.read_text(errors="replace").strip().splitlines()[-3:]
         return StartError(f"PostgreSQL did not start. {self.log} ends: {' '.join(last)}")
+
+
+def _require_a_user_name() -> None:
+    try:
+        pwd.getpwuid(os.geteuid())
+    except KeyError:
+        raise StartError(
+            f"PostgreSQL needs user {os.geteuid()} to have a name. Add it to /etc/passwd, or set OCC_DATABASE_URL."
+        ) from None
 
 
 def _launcher() -> list[str]:

@@ -1,26 +1,26 @@
 """Starting everything in order, and stopping it in reverse."""
 
-import asyncio
 import os
 import shutil
 import signal
 import socket
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from ipaddress import ip_network
 from pathlib import Path
 
-import uvloop
 from rich.markup import escape
 
 from clawplane.client.discovery import announce
 from clawplane.contracts import ComputeDriver, DriverError
 from clawplane.control.audit.chain import sealing
+from clawplane.control.installation import checks
 from clawplane.control.installation.bootstrap import bootstrap, installation_id
 from clawplane.control.plane import AuthSettings, NativeAdminSettings, Plane, TrustedProxies
 from clawplane.control.work.items import restart_deadlines
+from clawplane.control.work.worker import WorkerSettings
 from clawplane.drivers.compute.docker.options import DockerOptions
 from clawplane.drivers.compute.local import LocalCompute
 from clawplane.egress import EgressPolicy
@@ -35,10 +35,13 @@ from clawplane.local.starter import create_starter
 from clawplane.local.terminal import log_problems_only, say, warn
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION, InstallError, RuntimeCache, install_runtime
 from clawplane.server.api import create_app, serving
+from clawplane.server.lifetime import run_until_signalled
 from clawplane.server.model_proxy import serving_model_proxy
-from clawplane.server.settings import SettingError, database_url, docker_options, worker_settings
-from clawplane.server.settings.docker import SOCKET_HINT
-from clawplane.server.settings.variables import BadValueError, dns_name
+from clawplane.server.settings.auth import read_audit_secrets
+from clawplane.server.settings.database import libpq_url
+from clawplane.server.settings.docker import SOCKET_HINT, read_docker
+from clawplane.server.settings.variables import BadValueError, SettingError, Variables, dns_name
+from clawplane.server.settings.worker import read_worker
 from clawplane.server.worker import working
 
 _STILL_RUNNING = (
@@ -47,7 +50,7 @@ _STILL_RUNNING = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Options:
     directory: DataDirectory
     listener: socket.socket
@@ -56,6 +59,9 @@ class Options:
     public_url: str | None
     native_admin: NativeAdminSettings | None
     docker: DockerOptions | None
+    database_url: str | None
+    worker: WorkerSettings
+    audit_secrets: Sequence[str]
     environment: Mapping[str, str]
 
 
@@ -69,13 +75,24 @@ def run(
     on_docker: bool,
 ) -> None:
     log_problems_only()
-    egress = EgressPolicy(allow_loopback=True, private_hosts=frozenset(allowed_hosts))
+    variables = Variables(os.environ)
+    options = Options(
+        directory=directory,
+        listener=listener,
+        starter=starter and not on_docker,  # its model is on loopback, which a container cannot reach
+        egress=EgressPolicy(allow_loopback=True, private_hosts=frozenset(allowed_hosts)),
+        public_url=public_url,
+        native_admin=_native_admin(public_url, agent_domain),
+        docker=read_docker(variables) if on_docker else None,
+        database_url=variables.read("OCC_DATABASE_URL", libpq_url),
+        worker=read_worker(variables),
+        audit_secrets=read_audit_secrets(variables),
+        environment=os.environ,
+    )
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # as under nohup
     try:
-        docker = docker_options(os.environ) if on_docker else None
-        starter = starter and not on_docker  # its model is on loopback, which a container cannot reach
-        native_admin = _native_admin(public_url, agent_domain)
-        options = Options(directory, listener, starter, egress, public_url, native_admin, docker, os.environ)
-        uvloop.run(_until_stopped(options))
+        variables.check()
+        run_until_signalled(_run(options), *hangup)
     except (SettingError, InstallError, DriverError) as error:
         raise StartError(str(error)) from None
 
@@ -89,33 +106,24 @@ def _native_admin(public_url: str | None, agent_domain: str | None) -> NativeAdm
         raise StartError(f"--agent-domain {error}.") from None
 
 
-async def _until_stopped(options: Options) -> None:
-    """The first signal unwinds the start-up in good order. A second cuts short the step that it finds under way."""
-    running = asyncio.create_task(_run(options))
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-    with suppress(asyncio.CancelledError):
-        await running
-
-
 async def _run(options: Options) -> None:
     directory, environment = options.directory, options.environment
     url = f"http://127.0.0.1:{options.listener.getsockname()[1]}"
-    external_database, settings = database_url(environment), worker_settings(environment)
     auth = replace(_auth_settings(url, options), native_admin=options.native_admin)
     model_key = auth.sign("placeholder model").hex()
     cache = RuntimeCache()
     await install_runtime(cache, [] if options.docker else [DEFAULT_OPENCLAW_VERSION])
 
     async with AsyncExitStack() as stack:
-        db = await stack.enter_async_context(migrated_database(external_database, cache.bin, directory))
+        db = await stack.enter_async_context(migrated_database(options.database_url, cache.bin, directory))
         await require_same_compute(db, directory, on_docker=options.docker is not None)
         if options.docker:
             compute = await _docker_compute(options.docker, stack)
         else:
             compute = await _local_compute(options, cache, model_key, stack)
-        plane = replace(await local_plane(db, directory, compute, auth, environment), egress=options.egress)
+        plane = await local_plane(db, directory, compute, auth, environment)
+        # The auth secret stays an accepted key, since it sealed the links from before any other was set.
+        plane = replace(plane, egress=options.egress, audit_secrets=[*options.audit_secrets, auth.secret])
         await _make_ready(plane, options)
         if proxy := await stack.enter_async_context(
             claim_place(directory.model_proxy_port, options.docker, environment)
@@ -130,7 +138,7 @@ async def _run(options: Options) -> None:
             stack.callback(say, _STILL_RUNNING)
         else:
             stack.push_async_callback(_drain, compute)
-        await stack.enter_async_context(working(plane, settings))
+        await stack.enter_async_context(working(plane, options.worker))
         app = create_app(plane)
         if starter_is_new := options.starter and directory.starter_pending.exists():
             await create_starter(app, directory, model_key)
@@ -178,6 +186,8 @@ async def _make_ready(plane: Plane, options: Options) -> None:
         await bootstrap(plane, founding)
     await ensure_service_key(plane, directory.service_key)
     await restart_deadlines(plane.db)
+    for _, message in await checks.findings(plane):
+        warn(message)
     try:
         for warning in await plane.drivers.compute.preflight():
             warn(warning.message)

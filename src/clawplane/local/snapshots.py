@@ -15,11 +15,11 @@ from clawplane.store.tables.snapshots import snapshots
 
 async def local_vault(db: Database, directory: DataDirectory) -> Vault:
     """A lost key is no reason to keep the Agents down, so it gives a warning."""
-    key_file = directory.root / "snapshot.key"
+    key_file = directory.snapshot_key
     if not key_file.exists():
         generated(key_file)
     try:
-        vault = Vault(DirectoryStore(directory.root / "snapshots"), read_keys(key_file))
+        vault = Vault(DirectoryStore(directory.snapshots), read_keys(key_file))
     except KeyFileError as error:
         raise StartError(f"{key_file} {error}. Correct it, or restore it from a backup.") from None
     if locked := await db.scalar(select(func.count()).where(READY, snapshots.c.key_id.not_in(vault.key_ids))):

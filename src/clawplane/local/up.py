@@ -2,15 +2,16 @@
 
 import errno
 import os
-import re
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from clawplane.local.directory import owning
 from clawplane.local.errors import StartError
+from clawplane.server.settings.variables import BadValueError, origin
 
 
 def up(
@@ -25,22 +26,21 @@ def up(
     """Run until told to stop."""
     if agent_domain is not None and public_url is None:
         raise StartError("--agent-domain needs --public-url. Without both, Agents' hosts are under localhost.")
-    origin = None if public_url is None else _https_origin(public_url)
+    public_url = None if public_url is None else _https_origin(public_url)
     try:
         with owning((directory or user_data_path("clawplane")).resolve()) as owned, _listen(port) as listener:
             from clawplane.local.run import run
 
-            run(owned, listener, starter, allowed_hosts, origin, agent_domain, on_docker)
+            run(owned, listener, starter, allowed_hosts, public_url, agent_domain, on_docker)
     except OSError as error:
         raise StartError(f"{error.filename or 'Cannot start'}: {error.strerror}.") from None
 
 
 def _https_origin(url: str) -> str:
-    """As a browser spells it in `Origin`."""
-    parts = re.fullmatch(r"(https://(?:[a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\]))(?::([1-9][0-9]{0,4}))?/?", url.lower())
-    if parts is None or int(parts[2] or 0) > 65_535:
-        raise StartError("--public-url must be https:// and a host, with no path, such as https://agents.example.com.")
-    return parts[1] if parts[2] in (None, "443") else f"{parts[1]}:{parts[2]}"
+    with suppress(BadValueError):
+        if (spelled := origin(url)).startswith("https:"):
+            return spelled
+    raise StartError("--public-url must be https:// and a host, with no path, such as https://agents.example.com.")
 
 
 def _listen(port: int) -> socket.socket:

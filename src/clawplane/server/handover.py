@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from clawplane.files import sync_directory
 from clawplane.server.settings import SettingError
 
 
@@ -54,8 +55,4 @@ def _create(path: Path, text: str, undo: ExitStack) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+    sync_directory(path.parent)

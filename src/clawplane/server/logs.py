@@ -19,7 +19,7 @@ MAX_LENGTH = 512
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 _FIELDS = frozenset(
     {
-        *("requestId", "method", "route", "status", "durationMs", "elapsedMs", "host", "port"),
+        *("requestId", "method", "route", "status", "durationMs", "elapsedMs", "host", "port", "count", "left"),
         *("workId", "attempt", "operation", "outcome", "code", "cause", "logger"),
         *("installationId", "namespaceId", "agentId", "revisionId", "resourceId", "driverId"),
     }

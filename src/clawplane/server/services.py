@@ -14,7 +14,7 @@ import uvloop
 from clawplane.contracts import DriverError
 from clawplane.control.audit.chain import sealing
 from clawplane.control.auth import recovery
-from clawplane.control.backends.ownership import stranded
+from clawplane.control.installation import checks
 from clawplane.control.installation.bootstrap import installation_id
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
@@ -141,8 +141,8 @@ async def _open_plane(service: str, settings: ServiceSettings) -> AsyncIterator[
             metrics=metrics,
         )
         with blaming(settings.database):
-            for warning in await stranded(plane):
-                log.warning("backend.ownership-warning", message=warning)
+            for event, message in await checks.findings(plane):
+                log.warning(event, message=message)
         try:
             yield plane
         finally:

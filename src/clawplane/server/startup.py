@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 import psycopg
 from sqlalchemy.exc import DBAPIError
 
+from clawplane.control.installation.bootstrap import installation_id
 from clawplane.control.logs import log
 from clawplane.failures import cause_of
 from clawplane.server.entra import TokenError
@@ -71,6 +72,12 @@ async def open_database(
         yield db
     finally:
         await db.close()
+
+
+async def require_installation(db: Database) -> str:
+    if (found := await installation_id(db)) is None:
+        raise SettingError("OCC_DATABASE_URL names a database with no Installation. Run `clawplane bootstrap`.")
+    return found
 
 
 def _reason(error: BaseException) -> str:

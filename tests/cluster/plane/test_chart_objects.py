@@ -412,8 +412,11 @@ def test_text_stays_text():
 def test_the_manuals_example_renders_and_its_installation_file_admits_its_api():
     folder = CHART.parents[1] / "examples/kubernetes"
     [values] = read_documents(folder / "values.yaml")
-    api = one(render(values.value), "Deployment", "openclaw-enterprise-api")["spec"]["template"]
+    api = one(objects := render(values.value), "Deployment", "openclaw-enterprise-api")["spec"]["template"]
     installation = read_installation(folder / "installation.yaml", production=True)
+    store = installation.snapshots
+    needed = {store.key_path, store.s3.access_key_id_path, store.s3.secret_access_key_path}
+    assert all(needed <= {f"/etc/openclaw/{path}" for path in files(objects, name)} for name in ("api", "worker"))
     [client] = installation.drivers["compute"].options.network.gateway_clients
     assert client.pod_labels.items() <= api["metadata"]["labels"].items()
     assert {"OCC_SECRET_KEY_PATH", "OCC_LISTEN_ON_LOOPBACK"} <= {

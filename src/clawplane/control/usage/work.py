@@ -32,4 +32,4 @@ async def sweep(plane: Plane) -> None:
                 postings.charge(hold, hold.in_full)
             await book.write(db, postings)
         if lapsed:
-            log.warning("reservations_charged_in_full", namespace_id=namespace_id, count=len(lapsed))
+            log.warning("reservations_charged_in_full", namespaceId=namespace_id, count=len(lapsed))

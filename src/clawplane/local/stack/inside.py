@@ -50,6 +50,8 @@ async def _bootstrap(environment: Mapping[str, str]) -> None:
     access, auth = read_database(variables), read_auth(variables, production=False)
     variables.check()
     assert auth
+    if not _DIRECTORY.snapshot_key.exists():
+        generated(_DIRECTORY.snapshot_key)
     async with open_database(access, production=False) as db:
         with blaming(access):
             existing = await installation_id(db)

@@ -24,11 +24,8 @@ _DEVELOPMENT = {
     "password": "OPENCLAW_DEV_PASSWORD",
     "name": "OPENCLAW_DEV_INSTALLATION_NAME",
 }
-_DEFAULTS = {
-    "email": "admin@openclaw.local",
-    "password": "openclaw-development-password",
-    "name": "OpenClaw Local Development",
-}
+_DEFAULTS = {"email": "admin@openclaw.local", "name": "OpenClaw Local Development"}
+_DEVELOPMENT_PASSWORD = "openclaw-development-password"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +42,8 @@ def read_bootstrap(environment: Mapping[str, str]) -> BootstrapSettings:
     variables = Variables(environment)
     production = is_production(variables)
     database, auth = read_database(variables), read_auth(variables, production)
-    names = _PRODUCTION if production else _DEVELOPMENT
-    founding = _founding(variables, names, production)
+    email_variable = (_PRODUCTION if production else _DEVELOPMENT)["email"]
+    founding = read_founding(variables, production, secrets.token_urlsafe(32) if production else _DEVELOPMENT_PASSWORD)
     files = {
         name: path
         for name in ([PASSWORD_FILE, KEY_FILE] if production else [KEY_FILE])
@@ -58,12 +55,12 @@ def read_bootstrap(environment: Mapping[str, str]) -> BootstrapSettings:
     assert auth
     assert founding
     return BootstrapSettings(
-        auth=auth, database=database, founding=founding, email_variable=names["email"], files=files
+        auth=auth, database=database, founding=founding, email_variable=email_variable, files=files
     )
 
 
-def _founding(variables: Variables, names: Mapping[str, str], production: bool) -> Founding | None:
-    values = _DEFAULTS | ({"password": secrets.token_urlsafe(32)} if production else {})
+def read_founding(variables: Variables, production: bool, default_password: str) -> Founding | None:
+    names, values = _PRODUCTION if production else _DEVELOPMENT, _DEFAULTS | {"password": default_password}
     for field, name in names.items():
         values[field] = variables.read(name, str, required=production) or values[field]
     account, installation = {"email": values["email"], "password": values["password"]}, {"name": values["name"]}

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,16 +10,18 @@ from pathlib import Path
 
 from clawplane.control.plane import AuthSettings
 from clawplane.control.work.worker import WorkerSettings
+from clawplane.credential_files import read_token
 from clawplane.drivers.compute.kubernetes.options import TenantBindings
 from clawplane.server.installation import Installation, Surroundings, default_installation, read_installation
 from clawplane.server.settings import variables as parse
-from clawplane.server.settings.auth import read_auth, read_proxies
+from clawplane.server.settings.auth import read_audit_secrets, read_auth, read_proxies
 from clawplane.server.settings.channels import read_channel_proxy
 from clawplane.server.settings.database import DatabaseAccess, read_database
 from clawplane.server.settings.docker import read_docker
 from clawplane.server.settings.external_sign_in import read_external_sign_in
 from clawplane.server.settings.mode import is_production
 from clawplane.server.settings.native_admin import read_native_admin
+from clawplane.server.settings.snapshots import read_development_store
 from clawplane.server.settings.variables import BadValueError, SettingError, Variables
 from clawplane.server.settings.worker import read_worker
 
@@ -77,7 +78,7 @@ def read_api(environment: Mapping[str, str]) -> ApiProcess:
     proxies = read_proxies(variables, production)
     native_admin = read_native_admin(variables, auth.base_url if auth else None)
     channel_proxy_url = read_channel_proxy(variables)
-    audit_secrets = variables.read("OCC_AUDIT_KEYS", _audit_secrets) or ()
+    audit_secrets = read_audit_secrets(variables)
     serves_runtime_logs = variables.read("OCC_AGENT_RUNTIME_LOGS_ENABLED", parse.switch) is not False
     also_on_loopback = variables.read("OCC_LISTEN_ON_LOOPBACK", parse.switch) is True
     metrics = _metrics(variables, production)
@@ -161,14 +162,14 @@ def _origin(text: str) -> str:
     return parts[1]
 
 
-def _audit_secrets(text: str) -> Sequence[str]:
-    keys = [line.strip() for line in text.removeprefix("\ufeff").splitlines() if line.strip()]
-    if min(map(len, keys), default=0) < 32:
-        raise BadValueError("must hold one key on each line, newest first, each at least 32 characters long")
-    return keys
-
-
 def _installation(variables: Variables, production: bool) -> Installation | None:
+    installation = _from_file_or_default(variables, production)
+    if installation and installation.has_default_drivers and not installation.snapshots:
+        return replace(installation, snapshots=read_development_store(variables))
+    return installation
+
+
+def _from_file_or_default(variables: Variables, production: bool) -> Installation | None:
     root = None if production else variables.read("OCC_DEVELOPMENT_CONFIGURATION_ROOT", parse.absolute_path)
     if not production and "OCC_CONFIG_PATH" not in variables:
         return default_installation(root)
@@ -212,22 +213,14 @@ def _metrics(variables: Variables, production: bool) -> Listener | None:
 
 def _surroundings(variables: Variables, installation: Installation | None) -> Surroundings:
     gateway_key = variables.read("OCC_GATEWAY_API_KEY_PATH", parse.token_file)
-    if gateway_key and gateway_key.read_text().strip() == variables.environment.get("OCC_AUTH_SECRET", "").strip():
+    if gateway_key and read_token(gateway_key) == variables.environment.get("OCC_AUTH_SECRET", "").strip():
         variables.refuse("OCC_GATEWAY_API_KEY_PATH", "must hold a key of its own, not OCC_AUTH_SECRET")
     return Surroundings(
         gateway_key_path=gateway_key,
-        extra_ca_path=variables.read("NODE_EXTRA_CA_CERTS", _certificates),
+        extra_ca_path=variables.read("NODE_EXTRA_CA_CERTS", parse.authorities_file),
         secret_key_path=variables.read("OCC_SECRET_KEY_PATH", parse.absolute_path),
         docker=read_docker(variables) if installation and installation.has_default_drivers else None,
     )
-
-
-def _certificates(text: str) -> Path:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(text)
-    except OSError:
-        raise BadValueError("must name a readable file of PEM certificates") from None
-    return Path(text)
 
 
 def _tenant_bindings(variables: Variables) -> TenantBindings | None:

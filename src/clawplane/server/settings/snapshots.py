@@ -11,7 +11,7 @@ from clawplane.control.snapshots.vault import KEEP_AUTOMATIC_DAYS, Vault
 from clawplane.drivers.secret.postgres import KeyFileError, read_keys
 from clawplane.schemas.base import Omittable, Schema
 from clawplane.schemas.scalars import WebUrl, matching
-from clawplane.server.settings.variables import SettingError
+from clawplane.server.settings.variables import BadValueError, SettingError, Variables, absolute_path
 from clawplane.snapshots.archive import MAX_BYTES
 
 GIB = 1024**3
@@ -42,6 +42,23 @@ class SnapshotSettings(Schema):
         if self.directory and Path(self.key_path).is_relative_to(self.directory):
             raise ValueError("must have its keyPath outside its directory")
         return self
+
+
+def read_development_store(variables: Variables) -> SnapshotSettings | None:
+    """For the default Drivers, which need no Installation file."""
+    if (root := variables.read("OCC_DEVELOPMENT_SNAPSHOT_ROOT", absolute_path)) is None:
+        return None
+
+    def store(text: str) -> SnapshotSettings:
+        if (key_path := absolute_path(text)).is_relative_to(root):
+            raise BadValueError("must be outside OCC_DEVELOPMENT_SNAPSHOT_ROOT")
+        try:
+            read_keys(key_path)
+        except KeyFileError as error:
+            raise BadValueError(f"names a file that {error}") from None
+        return SnapshotSettings(key_path=str(key_path), directory=str(root))
+
+    return variables.read("OCC_DEVELOPMENT_SNAPSHOT_KEY_PATH", store, required=True)
 
 
 def open_vault(settings: SnapshotSettings | None, source: str) -> Vault | None:

@@ -7,9 +7,13 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from pathlib import Path
 from typing import TypeVar
 
+from clawplane.credential_files import read_token, trusting
+from clawplane.documents import UnusableFileError
+
 T = TypeVar("T")
 
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
+_DEFAULT_PORTS = {"http": "80", "https": "443"}
 
 
 class SettingError(Exception):
@@ -46,6 +50,8 @@ class Variables:
                 self.refuse(name, "is required")
         except BadValueError as error:
             self.refuse(name, str(error))
+        except UnusableFileError as error:
+            self.refuse(name, f"names a file that {error.reason}")
         return None
 
     def refuse(self, name: str, reason: str) -> None:
@@ -106,6 +112,14 @@ def dns_name(text: str) -> str:
     return matching(pattern, "a DNS name, with no scheme, wildcard, port or path")(text.strip().lower())
 
 
+def origin(text: str) -> str:
+    """As a browser spells it in `Origin`."""
+    parts = re.fullmatch(r"((https?)://(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:]+\]))(?::([1-9][0-9]{0,4}))?/?", text.lower())
+    if parts is None or int(parts[3] or 0) > 65_535:
+        raise BadValueError("must be an origin with no path, such as https://agents.example.com")
+    return parts[1] if parts[3] in (None, _DEFAULT_PORTS[parts[2]]) else f"{parts[1]}:{parts[3]}"
+
+
 def address(text: str) -> IPv4Address | IPv6Address:
     try:
         parsed = ip_address(text)
@@ -132,13 +146,10 @@ def absolute_path(text: str) -> Path:
 
 def token_file(text: str) -> Path:
     """A file that holds one credential. Whoever uses it reads it again, so that it can be replaced."""
-    path = absolute_path(text)
-    try:
-        content = path.read_bytes() if path.is_file() else None
-    except OSError:
-        content = None
-    if content is None:
-        raise BadValueError("must name a file that this process can read")
-    if not re.fullmatch(rb"[!-~]+", content.strip()):
-        raise BadValueError("must name a file that holds one word of printable ASCII")
+    read_token(path := absolute_path(text))
+    return path
+
+
+def authorities_file(text: str) -> Path:
+    trusting(path := Path(text))
     return path

@@ -1,1 +1,0 @@
-"""The outside services that the Installation is connected to."""
