@@ -32,7 +32,7 @@ def member(api, email):
 
 
 def walk(person):
-    """The text of each page and live part that links lead to. Links that differ only in a query's values count as one."""
+    """The text of each page and live part that links lead to. The values in a query tell no two apart."""
     pages, pending = {}, ["/console/agents"]
     while pending:
         url = pending.pop()
