@@ -13,8 +13,9 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import CursorResult, Executable, exc, func, select, text
+from sqlalchemy import ColumnElement, CursorResult, Executable, event, exc, func, select, text
 from sqlalchemy import Row as _Row
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 Row = _Row[*tuple[Any, ...]]
@@ -22,7 +23,18 @@ Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 Password = Callable[[], str]
 """Gives the password for a new connection. It may block, and fails with `psycopg.OperationalError`."""
 
-OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+# The last comes from a further statement on a connection that has been lost.
+OUTAGES = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.TimeoutError,
+    psycopg.OperationalError,
+    exc.PendingRollbackError,
+)
+# After so long a silence PostgreSQL ends the session, which frees the locks of a process that is frozen or cut off.
+# A transaction waits for nothing outside the database. The holder of `exclusive` may wait a minute for a Driver.
+IDLE_IN_TRANSACTION_SECONDS = 10.0
+IDLE_WITH_LOCK_SECONDS = 150.0
 
 
 @dataclass
@@ -30,6 +42,7 @@ class _Held:
     connection: AsyncConnection
     task: asyncio.Task[Any] | None
     in_transaction: bool = False
+    locks: int = 0
 
 
 class Database:
@@ -49,6 +62,7 @@ class Database:
             pool_use_lifo=True,
             pool_reset_on_return=None,
         )
+        event.listen(self._engine.sync_engine, "handle_error", _as_outage, retval=True)
         self._held: ContextVar[_Held | None] = ContextVar("held", default=None)
 
     async def close(self) -> None:
@@ -122,16 +136,33 @@ class Database:
         """Shut out every other holder of `name`, in any process, without opening a transaction."""
         key = func.hashtextextended(name, 0)
         async with self.connection() as held:
+            held.locks += 1
             try:
-                await held.connection.execute(select(func.pg_advisory_lock(key)))
+                await held.connection.execute(select(func.pg_advisory_lock(key), _idle_limit(held)))
                 yield
             finally:
-                await _release(held.connection, select(func.pg_advisory_unlock(key)))
+                held.locks -= 1
+                await _release(held.connection, select(func.pg_advisory_unlock(key), _idle_limit(held)))
+
+    async def take_turn(self, name: str) -> None:
+        """Wait for every other transaction that has asked for `name`, and keep them waiting until this one ends."""
+        await self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
     def _own(self) -> _Held | None:
         # A task inherits its parent's context, but must not share its connection.
         held = self._held.get()
         return held if held and held.task is asyncio.current_task() else None
+
+
+def _idle_limit(held: _Held) -> ColumnElement[str]:
+    return func.set_config("idle_session_timeout", f"{IDLE_WITH_LOCK_SECONDS if held.locks else 0}s", False)
+
+
+def _as_outage(context: ExceptionContext) -> Exception | None:
+    """psycopg calls it an internal error when the server ends a session for idling in a transaction."""
+    if context.is_disconnect and isinstance(context.sqlalchemy_exception, exc.InternalError):
+        return exc.OperationalError(None, None, context.original_exception, connection_invalidated=True)
+    return None
 
 
 async def _release(connection: AsyncConnection, statement: Executable) -> None:
@@ -146,10 +177,10 @@ async def _release(connection: AsyncConnection, statement: Executable) -> None:
 
 
 def _with_timeouts(url: str, seconds: float) -> str:
-    """The idle limit frees the locks of a frozen process. JIT compiling costs more than any query here takes."""
+    """JIT compiling costs more than any query here takes."""
     given = conninfo_to_dict(url)
-    limit = int(seconds * 1000)
-    options = f"-c statement_timeout={limit} -c idle_in_transaction_session_timeout={limit} -c jit=off"
+    limit, idle = int(seconds * 1000), int(min(seconds, IDLE_IN_TRANSACTION_SECONDS) * 1000)
+    options = f"-c statement_timeout={limit} -c idle_in_transaction_session_timeout={idle} -c jit=off"
     return make_conninfo(
         url,
         options=f"{options} {given.get('options', '')}",
