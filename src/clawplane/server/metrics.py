@@ -14,7 +14,7 @@ from clawplane.control.metrics import Metrics
 from clawplane.control.plane import system_clock
 from clawplane.control.snapshots.gauges import snapshot_gauges
 from clawplane.control.usage.gauges import usage_gauges
-from clawplane.control.work.items import NOW, UNFINISHED, Kind
+from clawplane.control.work.items import NOW, ROUTINE, UNFINISHED, Kind
 from clawplane.store.database import Database
 from clawplane.store.tables import agents, work
 
@@ -60,7 +60,7 @@ def fleet_gauges(metrics: Metrics, db: Database) -> Refresh:
     states = select(_lifecycle_state().label("state")).select_from(agents).subquery()
     counts = select(*(func.count().filter(states.c.state == state).label(state) for state in STATES)).subquery()
     age = func.coalesce(func.extract("epoch", NOW - func.min(work.c.created_at)), 0)
-    backlog = select(func.count().label("pending"), age.label("age")).where(UNFINISHED, work.c.kind != "maintenance")
+    backlog = select(func.count().label("pending"), age.label("age")).where(UNFINISHED, work.c.kind.not_in(ROUTINE))
     query = select(counts.join(backlog.subquery(), true()))
 
     async def refresh() -> None:

@@ -1,10 +1,9 @@
 """The worker, with the handler for each kind of work."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 
 from clawplane.control.agents import work as agents
+from clawplane.control.background import alongside
 from clawplane.control.credential_sources import withdrawal
 from clawplane.control.credential_sources import writes as credential_sources
 from clawplane.control.deployments import work as deployments
@@ -26,6 +25,7 @@ HANDLERS: dict[Kind, Handler] = {
     "agent_revision": Handler(deployments.deploy, undo=deployments.undo_deploy),
     "agent_stop": Handler(agents.stop),
     "agent_delete": Handler(agents.delete, undo=safeguards.call_off_deletion),
+    "agent_repair": Handler(agents.repair),
     "agent_credential_withdrawal": Handler(withdrawal.withdraw),
     "credential_source": Handler(credential_sources.settle),
     "maintenance": Handler(deployments.maintain),
@@ -43,11 +43,5 @@ CHORES = [
 ]
 
 
-@asynccontextmanager
-async def working(plane: Plane, settings: WorkerSettings) -> AsyncIterator[None]:
-    running = asyncio.create_task(Worker(plane, HANDLERS, settings, CHORES).run())
-    try:
-        yield
-    finally:
-        running.cancel()
-        await asyncio.wait([running])
+def working(plane: Plane, settings: WorkerSettings) -> AbstractAsyncContextManager[None]:
+    return alongside(Worker(plane, HANDLERS, settings, CHORES).run())

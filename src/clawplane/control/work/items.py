@@ -16,6 +16,7 @@ Kind = Literal[
     "agent_revision",
     "agent_stop",
     "agent_delete",
+    "agent_repair",
     "agent_credential_withdrawal",
     "credential_source",
     "maintenance",
@@ -24,6 +25,7 @@ Kind = Literal[
     "upgrade",
 ]
 
+ROUTINE: tuple[Kind, ...] = ("maintenance", "agent_repair")
 CHANNEL = "occ_work"
 UNFINISHED = work.c.completed_at.is_(None)
 # Not now(), which stands still for the length of a transaction.
@@ -34,9 +36,7 @@ _FRESH: dict[str, ColumnElement[Any]] = {
     "attempt_count": literal(0),
     **dict.fromkeys(("available_at", "created_at", "phase_started_at"), NOW),
 }
-_AGAIN = _FRESH | dict.fromkeys(
-    ("checkpoint", "error", "reason_code", "reason", "attempted_at", "completed_at"), null()
-)
+AGAIN = _FRESH | dict.fromkeys(("checkpoint", "error", "reason_code", "reason", "attempted_at", "completed_at"), null())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ async def enqueue(db: Database, item: Work) -> None:
         insert(work)
         .values(**asdict(item) | {"lane": lane}, **_FRESH)
         .on_conflict_do_update(
-            index_elements=[work.c.idempotency_key], set_=_AGAIN | {"actor_id": item.actor_id}, where=~UNFINISHED
+            index_elements=[work.c.idempotency_key], set_=AGAIN | {"actor_id": item.actor_id}, where=~UNFINISHED
         )
     )
     await db.execute(select(func.pg_notify(CHANNEL, "")))
@@ -90,7 +90,7 @@ async def enqueue_all_maintenance(db: Database, unless_done_within: timedelta) -
         insert(work)
         .from_select(list(columns), due.with_for_update(read=True, key_share=True, skip_locked=True))
         .on_conflict_do_update(
-            index_elements=[work.c.idempotency_key], set_=_AGAIN, where=work.c.completed_at < NOW - unless_done_within
+            index_elements=[work.c.idempotency_key], set_=AGAIN, where=work.c.completed_at < NOW - unless_done_within
         )
     )
 

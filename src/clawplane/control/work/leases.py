@@ -1,15 +1,22 @@
-"""Renews a worker's leases from a thread with its own connection, so that a busy event loop loses none."""
+"""Renews a worker's leases from a thread with its own connection, so that a busy event loop loses none.
+
+The worker also times each lease by its own clock, so a pass ends with its lease even if the database never says so.
+"""
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 import psycopg
 
 from clawplane.control.logs import log
+from clawplane.control.work.queue import LeaseLostError
 from clawplane.failures import cause_of
 from clawplane.store.database import Database
 
@@ -28,22 +35,46 @@ _RENEW = """
 """
 
 
+@dataclass
+class _Hold:
+    task: asyncio.Task[Any] | None
+    ends: float
+    timer: asyncio.TimerHandle | None = None
+    lost: bool = False
+
+    def watch(self) -> None:
+        if (left := self.ends - time.monotonic()) > 0:
+            self.timer = asyncio.get_running_loop().call_later(left, self.watch)
+        else:
+            self.lose()
+
+    def lose(self) -> None:
+        """At once, and not by `asyncio.timeout`, which would let a step that has just been woken go on."""
+        if self.task and not self.lost:
+            self.lost = True
+            self.task.cancel()
+
+
 class Leases:
     def __init__(self, db: Database, lease: timedelta) -> None:
         self._db = db
         self._lease = lease
-        self._deadlines: dict[UUID, asyncio.Timeout] = {}
+        self._holds: dict[UUID, _Hold] = {}
         self._stopping = threading.Event()
 
-    @asynccontextmanager
-    async def holding(self, token: UUID) -> AsyncIterator[asyncio.Timeout]:
-        """Keep the lease for the length of the block, which ends in `TimeoutError` if the lease is lost."""
-        async with asyncio.timeout(None) as deadline:
-            self._deadlines[token] = deadline
-            try:
-                yield deadline
-            finally:
-                del self._deadlines[token]
+    @contextmanager
+    def holding(self, token: UUID) -> Iterator[None]:
+        """Keep the lease for the length of the block, which ends in `LeaseLostError` if the lease is lost."""
+        hold = self._holds[token] = _Hold(asyncio.current_task(), time.monotonic() + self._lease.total_seconds())
+        hold.watch()
+        try:
+            yield
+        finally:
+            del self._holds[token]
+            if hold.timer:
+                hold.timer.cancel()
+            if hold.lost and hold.task and not hold.task.uncancel():
+                raise LeaseLostError from None
 
     @contextmanager
     def renewing(self) -> Iterator[None]:
@@ -56,26 +87,26 @@ class Leases:
 
     def _renew_until_stopped(self, loop: asyncio.AbstractEventLoop) -> None:
         connection: psycopg.Connection | None = None
-        misses = 0
-        while not self._stopping.wait(self._lease.total_seconds() / 3):
-            tokens = list(self._deadlines.copy())
-            if not tokens:
+        seconds = self._lease.total_seconds()
+        while not self._stopping.wait(seconds / 3):
+            holds, ends = self._holds.copy(), time.monotonic() + seconds
+            if not holds:
                 continue
             try:
                 if connection is None or connection.closed:
                     connection = self._db.connect_blocking()
-                held = connection.execute(_RENEW, {"tokens": tokens, "lease": self._lease}).fetchall()
-                lost, misses = set(tokens) - {token for (token,) in held}, 0
+                held = connection.execute(_RENEW, {"tokens": list(holds), "lease": self._lease}).fetchall()
             except psycopg.Error as error:
                 log.warning("worker.lease-warning", cause=cause_of(error))
-                misses += 1
-                lost = set(tokens) if misses >= 3 else set()
-            if lost and not self._stopping.is_set():
-                loop.call_soon_threadsafe(self._abort, lost)
+                continue
+            for (token,) in held:
+                holds.pop(token).ends = ends
+            if holds and not self._stopping.is_set():
+                loop.call_soon_threadsafe(self._lose, list(holds))
         if connection:
             connection.close()
 
-    def _abort(self, tokens: set[UUID]) -> None:
+    def _lose(self, tokens: list[UUID]) -> None:
         for token in tokens:
-            if (deadline := self._deadlines.get(token)) and not deadline.expired():
-                deadline.reschedule(0)
+            if hold := self._holds.get(token):
+                hold.lose()

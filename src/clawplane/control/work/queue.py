@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, Executable, bindparam, case, exists, func,
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import IntegrityError
 
+from clawplane.control.work import repairs
 from clawplane.control.work.items import NOW, Kind
 from clawplane.schemas.deployments import DeploymentError
 from clawplane.store.database import Database
@@ -38,6 +39,7 @@ class Claim:
     key: str
     token: UUID
     kind: Kind
+    lane: str
     namespace_id: str
     agent_id: str | None
     revision_id: str | None
@@ -102,7 +104,7 @@ class Queue:
         """Requeue claims whose worker is gone. An item with no attempt left fails, by way of being undone."""
         if not 1 <= limit <= MAX_RECOVERY_ROWS:
             raise ValueError(f"Recovery takes 1 to {MAX_RECOVERY_ROWS} rows at a time.")
-        return (await self.db.execute(self._requeue_stuck, {"rows": limit})).rowcount
+        return int(await self.db.scalar(self._requeue_stuck, {"rows": limit}))
 
     # An idle worker sends these two several times a second, so they are built once.
     @cached_property
@@ -147,7 +149,7 @@ class Queue:
         reason = case((claimed, "The worker stopped answering."), else_="Every attempt was used.")
         hopeless = spent & work.c.error.is_not(None)
         cause = func.jsonb_build_object("code", code, "message", reason, type_=JSONB)
-        return (
+        requeued = (
             work.update()
             .where(work.c.idempotency_key == stuck.c.idempotency_key)
             .values(
@@ -161,7 +163,11 @@ class Queue:
                 attempted_at=NOW,
                 **_RELEASED,
             )
+            .returning(work.c.namespace_id, work.c.agent_id, work.c.reason_code)
+            .cte("requeued")
         )
+        lost = repairs.noting(requeued.c.namespace_id, requeued.c.agent_id, requeued.c.reason_code == "LEASE_EXPIRED")
+        return select(func.count()).select_from(requeued).add_cte(lost.cte("noted"))
 
     async def _requeue(self, claim: Claim, code: str, reason: str, delay: timedelta, **more: Any) -> None:
         attempt = {"reason_code": code, "reason": reason, "attempted_at": NOW}
@@ -185,6 +191,7 @@ def _as_claim(row: Any) -> Claim:
         key=row.idempotency_key,
         token=row.claim_token,
         kind=row.kind,
+        lane=row.lane,
         namespace_id=row.namespace_id,
         agent_id=row.agent_id,
         revision_id=row.revision_id,

@@ -14,7 +14,7 @@ from clawplane.control.auth.records import forget_expired
 from clawplane.control.logs import log
 from clawplane.control.metrics import Outcome
 from clawplane.control.plane import Plane
-from clawplane.control.work import items
+from clawplane.control.work import items, repairs
 from clawplane.control.work.job import Handler, Job, WorkFailedError
 from clawplane.control.work.leases import Leases
 from clawplane.control.work.queue import Claim, LeaseLostError, Queue
@@ -96,9 +96,9 @@ class Worker:
     async def _work(self, claim: Claim) -> None:
         job, started = Job(self._plane, self._queue, claim), time.monotonic()
         try:
-            async with self._leases.holding(claim.token):
+            with self._leases.holding(claim.token):
                 outcome, code = await self._pass(job)
-        except (LeaseLostError, TimeoutError):
+        except LeaseLostError:
             log.warning("worker.lease-lost-warning", workId=claim.key)
             outcome, code = "claim_lost", None
         except asyncio.CancelledError:
@@ -113,6 +113,15 @@ class Worker:
             self._free_lanes.release()
             self._woken.set()
         _report(job, outcome, code, time.monotonic() - started)
+        if claim.agent_id and outcome in ("claim_lost", "error"):
+            await self._request_repair(claim.namespace_id, claim.agent_id)
+
+    async def _request_repair(self, namespace_id: str, agent_id: str) -> None:
+        while True:
+            await asyncio.sleep(self._settings.lease.total_seconds())  # for a call that is still on its way
+            with suppress(Exception):  # the poll logs an outage
+                if await repairs.request(self._plane.db, namespace_id, agent_id):
+                    return
 
     async def _pass(self, job: Job) -> tuple[Outcome, str | None]:
         claim, handler = job.claim, self._handlers.get(job.claim.kind)
@@ -179,6 +188,7 @@ class Worker:
         recent = timedelta(0)  # at start, every Agent is due: its workload may have ended with the last worker
         while interval:
             await items.enqueue_all_maintenance(self._plane.db, recent)
+            await repairs.repeat_all(self._plane.db, recent)
             self._woken.set()
             recent = timedelta(seconds=interval / 2)
             await asyncio.sleep(interval)
@@ -202,7 +212,7 @@ def _report(job: Job, outcome: Outcome, code: str | None, seconds: float) -> Non
         metrics.count_pass(claim.kind, outcome, seconds)
         if outcome == "success" and claim.kind in _OPERATIONS:
             metrics.count_operation(_OPERATIONS[claim.kind], elapsed)
-    routine = outcome == "pending" or (outcome == "success" and claim.kind == "maintenance")
+    routine = outcome == "pending" or (outcome == "success" and claim.kind in items.ROUTINE)
     write = log.warning if outcome == "permanent" else log.debug if routine else log.info
     fields = {
         "workId": claim.key,
