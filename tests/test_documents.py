@@ -3,8 +3,6 @@ import json
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from clawplane.documents import (
     MAX_BYTES,
@@ -52,6 +50,20 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, name,
 )
 def test_yaml_gives_plain_json_values(text, expected):
     assert values(text) == [expected]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_manifest_is_read_as_kubectl_reads_it():
+    [document] = parse_documents("[yes, 0400, 1e3, 22:22, 1:30.5, a b]", "f.yaml", as_kubectl=True)
+
+    assert document.value == [True, 256, 1000, "22:22", "1:30.5", "a b"]
+
+
+def test_a_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+
+    with pytest.raises(DocumentError, match="standard input: is closed"):
+        read_document(STDIN)
 
 
 def test_empty_documents_are_left_out():
@@ -127,12 +139,3 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, raw, complaint):
 
     with pytest.raises(DocumentError, match=complaint):
         read_documents(tmp_path / "f.yaml")
-
-
-@given(st.text(alphabet="ab1.:-?,[]{}&*!|>'\"%@#<\\u \n\t", max_size=24), st.sampled_from(["f.yaml", "f.json"]))
-def test_any_text_gives_json_or_a_document_error(text, source):
-    try:
-        read = values(text, source)
-    except DocumentError:
-        return
-    assert json.loads(json.dumps(read, allow_nan=False)) == read

@@ -4,10 +4,9 @@ A file may hold a secret, so an error gives a place and never a value.
 """
 
 import json
-import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -16,14 +15,18 @@ from typing import Any
 
 import json5
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.resolver import VersionedResolver
 
 MAX_BYTES = 2 * 1024 * 1024
+MAX_VALUES = 200_000
+"""Keys count too. Each costs ruamel as much as a hundred characters of text do."""
 MAX_JSON5_CHARACTERS = 256 * 1024  # its parser is a hundred times slower than JSON's
+MAX_JSON5_SEPARATORS = 25_000
+"""Commas and opening brackets, which bound its values before any is parsed."""
 MAX_DEPTH = 64
 MAX_EXPANDED_SIZE = 2 * MAX_BYTES
 """The characters that a file's aliases may expand to, counting eight for each value."""
@@ -38,6 +41,14 @@ Steps = tuple[str | int, ...]
 
 class DocumentError(Exception):
     """One line that names the file, the place and the remedy."""
+
+
+class UnusableFileError(DocumentError):
+    """`reason` is for a caller that names the setting instead, since people paste a key in place of its path."""
+
+    def __init__(self, where: object, reason: str) -> None:
+        super().__init__(f"{where}: {reason}")
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -60,31 +71,36 @@ def source_name(path: Path) -> str:
 
 def read_text(path: Path) -> str:
     """The text of a file, or of standard input for `-`, with no byte order mark and with Unix line ends."""
+    source = source_name(path)
+    if path == STDIN and sys.stdin is None:
+        raise UnusableFileError(source, "is closed; name a file instead")
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise DocumentError(f"{source_name(path)}: cannot be read: {getattr(error, 'strerror', error)}") from None
+        raise UnusableFileError(source, f"cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(raw) > MAX_BYTES:
-        raise DocumentError(f"{source_name(path)}: is larger than {MAX_BYTES >> 20} MiB; split it")
-    return decode_text(raw, source_name(path))
+        raise UnusableFileError(source, f"is larger than {MAX_BYTES >> 20} MiB; split it")
+    return decode_text(raw, source)
 
 
 def decode_text(raw: bytes, source: str) -> str:
     try:
-        return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise DocumentError(f"{source}, line {line}: is not Unicode text; save it as UTF-8") from None
+        raise UnusableFileError(f"{source}, line {line}", "is not Unicode text; save it as UTF-8") from None
+    # Files that `cat` has joined each keep their mark.
+    return re.sub("(?m)^\ufeff+", "", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def read_documents(path: Path, *, as_kubectl: bool = False) -> list[Parsed]:
     return parse_documents(read_text(path), source_name(path), as_kubectl=as_kubectl)
 
 
-def read_document(path: Path) -> Parsed:
+def read_document(path: Path, *, as_kubectl: bool = False) -> Parsed:
     """Read a file that must hold exactly one document."""
-    documents = read_documents(path)
+    documents = read_documents(path, as_kubectl=as_kubectl)
     if len(documents) != 1:
         raise DocumentError(f"{source_name(path)}: must hold one document, and holds {len(documents)}")
     return documents[0]
@@ -105,6 +121,8 @@ def parse_documents(text: str, source: str, *, as_kubectl: bool = False) -> list
 
 
 def parse_json(text: str, source: str) -> Parsed:
+    tally = _Tally(source)
+
     def unique(pairs: Any) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key, value in pairs:
@@ -116,7 +134,9 @@ def parse_json(text: str, source: str) -> Parsed:
     def checked(value: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise RecursionError
+        tally.add()
         if isinstance(value, dict):
+            tally.add(len(value))
             return {_scalar(key, source): checked(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [checked(item, depth + 1) for item in value]
@@ -126,10 +146,7 @@ def parse_json(text: str, source: str) -> Parsed:
         try:
             return Parsed(checked(json.loads(text, object_pairs_hook=unique), 1), source)
         except json.JSONDecodeError as error:
-            if len(text) > MAX_JSON5_CHARACTERS:
-                limit = f"{MAX_JSON5_CHARACTERS >> 10} KiB"
-                raise DocumentError(f"{source}, line {error.lineno}: over {limit}, it must be strict JSON") from None
-            return Parsed(checked(json5.loads(text, object_pairs_hook=unique), 1), source)
+            return Parsed(checked(_json5(text, unique, f"{source}, line {error.lineno}"), 1), source)
     except RecursionError:
         raise DocumentError(f"{source}: {_TOO_DEEP}") from None
     except ValueError as error:
@@ -138,8 +155,30 @@ def parse_json(text: str, source: str) -> Parsed:
         raise DocumentError(f"{where}: is not valid JSON or JSON5; check the quotes, commas and brackets") from None
 
 
+def _json5(text: str, make_object: Callable[[Any], Any], where: str) -> Any:
+    """`where` is the place at which it stops being strict JSON."""
+    if len(text) > MAX_JSON5_CHARACTERS or sum(map(text.count, ",[{")) > MAX_JSON5_SEPARATORS:
+        limits = f"{MAX_JSON5_CHARACTERS >> 10} KiB or {MAX_JSON5_SEPARATORS:,} commas and brackets"
+        raise DocumentError(f"{where}: over {limits}, it must be strict JSON")
+    try:
+        return json5.loads(text, object_pairs_hook=make_object)
+    except RecursionError:  # it runs out of stack some way short of `MAX_DEPTH`
+        raise DocumentError(f"{where}: nests too deep for JSON5; flatten it, or write strict JSON") from None
+
+
+@dataclass
+class _Tally:
+    source: str
+    values: int = 0
+
+    def add(self, values: int = 1) -> None:
+        self.values += values
+        if self.values > MAX_VALUES:
+            raise DocumentError(f"{self.source}: holds more than {MAX_VALUES:,} keys and values; split it")
+
+
 def _scalar(value: Any, where: str) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
+    if isinstance(value, int | float) and not abs(value) <= sys.float_info.max:  # as NaN is not
         raise DocumentError(f"{where}: {_NOT_FINITE}")
     if isinstance(value, str) and not value.isascii():
         try:
@@ -154,6 +193,18 @@ class _KubectlResolver(VersionedResolver):
 
     processing_version = (1, 1)
 
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """It has no numbers in base 60, so `22:22` is text."""
+        return self.DEFAULT_SCALAR_TAG if value and ":" in value else super().resolve(kind, value, implicit)
+
+
+class _TallyingComposer(Composer):
+    tally: _Tally
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.tally.add()
+        return super().compose_node(parent, index)
+
 
 class _YamlReader:
     """Builds values from ruamel's nodes, so that aliases are paid for and each value keeps its line."""
@@ -162,10 +213,13 @@ class _YamlReader:
         self._source = source
         self._budget = MAX_EXPANDED_SIZE
         self._lines: dict[Steps, int] = {}
+        self._built = _Tally(source)
         self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.Composer = _TallyingComposer
         if as_kubectl:
             self._yaml.Resolver = _KubectlResolver
         self._yaml.max_depth = MAX_DEPTH
+        self._yaml.composer.tally = _Tally(source)
         self._yaml.composer.warn_double_anchors = False
 
     def documents(self, text: str) -> list[Parsed]:
@@ -205,22 +259,26 @@ class _YamlReader:
     def _value(self, node: Node, path: Steps, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise DocumentError(f"{self._where(node)}: {_TOO_DEEP}")
+        self._built.add()
         match node, str(node.tag).removeprefix("tag:yaml.org,2002:"):
             case MappingNode(), "map":
+                self._built.add(len(node.value))
                 return self._mapping(node, path, depth)
             case SequenceNode(), "seq":
                 self._lines |= {(*path, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}
                 return [self._value(item, (*path, index), depth + 1) for index, item in enumerate(node.value)]
             case ScalarNode(), "str" | "timestamp" | "value" | "merge":
                 return _scalar(node.value, self._where(node))
-            case ScalarNode(), "null" | "bool" | "int" | "float":
+            case ScalarNode(), "null" | "bool" | "int" | "float" as tag:
                 with suppress(ValueError, LookupError):
+                    if tag == "float":  # ruamel would print a warning of `1e3`
+                        return _scalar(float(node.value.replace("_", "")), self._where(node))
                     return _scalar(self._yaml.constructor.construct_object(node), self._where(node))
                 raise DocumentError(f"{self._where(node)}: {_NOT_FINITE}")
         raise DocumentError(f"{self._where(node)}: has a YAML tag; remove it, or put text that starts with ! in quotes")
 
     def _mapping(self, node: Node, path: Steps, depth: int) -> dict[str, Any]:
-        inherited: dict[str, Any] = {}
+        parents: list[dict[str, Any]] = []
         own: dict[str, Any] = {}
         for key, item in node.value:
             if not isinstance(key, ScalarNode):
@@ -230,7 +288,7 @@ class _YamlReader:
                 for parent in merged if isinstance(merged, list) else [merged]:
                     if not isinstance(parent, dict):
                         raise DocumentError(f"{self._where(key)}: << must name a mapping, or a list of them")
-                    inherited = parent | inherited
+                    parents.append(parent)
                 continue
             name = _scalar(key.value, self._where(key))  # as written: `007:` and `true:` are text
             if name in own:
@@ -239,7 +297,7 @@ class _YamlReader:
                 )
             self._lines[*path, name] = key.start_mark.line + 1
             own[name] = self._value(item, (*path, name), depth + 1)
-        return inherited | own
+        return {name: value for parent in reversed(parents) for name, value in parent.items()} | own
 
 
 def _explain(error: MarkedYAMLError, text: str) -> str:

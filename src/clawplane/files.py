@@ -2,7 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def make_private_directory(path: Path) -> Path:
@@ -15,17 +18,24 @@ def make_private_directory(path: Path) -> Path:
 
 def write_private(path: Path, content: str | bytes) -> None:
     """Replace `path` with a 0600 file in one step, and flush it to disk."""
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    sync_directory(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A 0600 file that takes the place of `path` if the block ends well."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(descriptor)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    sync_directory(path.parent)
 
 
 def sync_directory(path: Path) -> None:

@@ -81,7 +81,7 @@ def test_keys_and_files_are_read_from_beside_the_agent_file(read, tmp_path, monk
     ("text", "complaint"),
     [
         ("# nothing\n", "describes no Agent"),
-        ("- a list\n", "line 1: an agent must be an object"),
+        ("- a list\n", "line 1: an agent must be a mapping"),
         ("name: a\nmodle: {id: a/b}\n", "line 2: modle is not a known field; did you mean model?"),
         (HEAD + "  base_url: http://m.test\n", "line 4: model.base_url is not a known field; did you mean baseUrl?"),
         (HEAD + "  price: {inptu: 1, output: 1}\n", "did you mean input?"),

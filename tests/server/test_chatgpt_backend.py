@@ -22,7 +22,7 @@ async def test_only_the_api_has_the_driver_and_reads_its_key(db, with_kubeconfig
         await driver(is_api=True)
     for wrong in "", "two\nlines", "schlüssel":
         key.write_text(wrong)
-        with pytest.raises(SettingError, match="must hold the admin key alone"):
+        with pytest.raises(SettingError, match="must hold one token"):
             await driver(is_api=True)
     for encoding in "utf-8", "utf-8-sig", "utf-16":
         key.write_text("the-key\r\n", encoding)

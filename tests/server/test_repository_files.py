@@ -54,7 +54,7 @@ def variables(tmp_path):
         ((*POLICY, "profiles"), ["write"], "profiles.0 must be 'git-read'"),
         ((*POLICY, "pushRefAllowlist"), ["main"], "such as refs/heads/main"),
         ((*POLICY, "pushRefAllowlist"), ["refs/heads/agent-*"], "such as refs/heads/agent/*"),
-        ((*POLICY, "pushRefAllowlist"), None, "pushRefAllowlist must be a valid array"),
+        ((*POLICY, "pushRefAllowlist"), None, "pushRefAllowlist must be a list"),
         ((*POLICY, "pushRefAllowList"), [], "is not a known field; check its spelling"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from clawplane.snapshots.sealing import HEADER_BYTES, MAGIC, SealError, Tally, seal, unseal
-from clawplane.snapshots.streams import CHUNK_BYTES
+from clawplane.streams import CHUNK_BYTES
 from tests.support.snapshots import joined, pieces
 
 KEY = bytes(range(32))

@@ -10,7 +10,7 @@ from clawplane.cli import columns, labels, workload
 from clawplane.cli.arguments import AgentName, InputFile, NoSnapshot, RevisionFlag, Wait
 from clawplane.cli.credential_sources import withdrawal
 from clawplane.cli.output import Row
-from clawplane.cli.progress import waiting
+from clawplane.cli.progress import waiting, watch_deployment
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import note, prose, reading_keyboard, say
 from clawplane.cli.verbs import resource_commands
@@ -163,8 +163,7 @@ async def report_deployment(
 ) -> None:
     session.show(revision, columns.REVISION)
     if wait:
-        with waiting(reference, f"Deploying revision {revision.revision}") as progress:
-            deployment = await handle.wait_until_deployed(revision.id, progress)
+        deployment = await watch_deployment(reference, handle, revision)
         note(f"{reference}: Revision {revision.revision} is serving.")
         if deployment.warnings:
             note(f"{reference}: {plugins.in_words(deployment.warnings)}")

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -13,6 +14,8 @@ from clawplane.cli.options import Options
 from clawplane.cli.session import Session, run
 from clawplane.cli.terminal import CommandError, reading_keyboard
 from clawplane.documents import read_document
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def _agent_names(context: CompletionContext) -> Sequence[str]:
@@ -40,6 +43,13 @@ def read_body(path: Path) -> dict[str, Any]:
     if not isinstance(document.value, dict):
         raise CommandError(f"{document.where()}: must hold an object, with the fields of the request")
     return document.value
+
+
+def seconds_in(duration: str) -> int | None:
+    """As in `90s`, `1h30m` or `7d`; a last number with no unit is seconds. None if it is no duration."""
+    if not re.fullmatch(r"([0-9]{1,12}([smhd]|\Z))+", duration):
+        return None
+    return sum(int(count) * _SECONDS[unit] for count, unit in re.findall("([0-9]+)(.?)", duration))
 
 
 @contextmanager

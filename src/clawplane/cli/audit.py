@@ -1,6 +1,5 @@
 """`audit`: reading the log, and checking that it is as it was written."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
@@ -12,7 +11,7 @@ from typing import Annotated
 from cyclopts import App, Group, Parameter, validators
 from pydantic.alias_generators import to_camel
 
-from clawplane.cli.arguments import new_file
+from clawplane.cli.arguments import new_file, seconds_in
 from clawplane.cli.output import Columns, Row, as_json, as_yaml, table
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import CommandError, note, one_line, prose, say
@@ -30,7 +29,6 @@ EVENT: Columns = {
     "OUTCOME": "outcome",
 }
 FAULT: Columns = {"FAULT": "kind", "POSITION": "position", "EVENT": "eventId", "FINDING": "message"}
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 @Parameter(name="*", group=Group("Filters", sort_key=50))
@@ -177,9 +175,8 @@ def _moment(text: str | None, flag: str) -> datetime | None:
     if text is None:
         return None
     try:
-        if re.fullmatch(r"(\d+[smhd])+", text):
-            parts = (timedelta(**{_UNITS[unit]: int(count)}) for count, unit in re.findall(r"(\d+)(.)", text))
-            return datetime.now(UTC) - sum(parts, timedelta())
+        if not text.isdigit() and (age := seconds_in(text)) is not None:  # 20260131 is a date
+            return datetime.now(UTC) - timedelta(seconds=age)
         moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment
     except (ValueError, OverflowError):

@@ -13,16 +13,15 @@ from cyclopts import App, Parameter
 
 from clawplane.cli.arguments import AgentName
 from clawplane.cli.output import Columns
-from clawplane.cli.progress import waiting
+from clawplane.cli.progress import waiting, watch_deployment
 from clawplane.cli.session import Session
-from clawplane.cli.terminal import CommandError, note, reading_keyboard
-from clawplane.client import AgentClient, DeploymentFailedError
+from clawplane.cli.terminal import CommandError, has_keyboard, note, reading_keyboard
+from clawplane.client import DeploymentFailedError
 from clawplane.client.agent_file import Key, KeyInSecret, KeyValue
 from clawplane.client.channel_setup import ChannelSetup, check_ids
-from clawplane.documents import DocumentError, read_text
+from clawplane.documents import UnusableFileError, read_text
 from clawplane.schemas.channel_kinds import KINDS, SLACK, ChannelId, ChannelKind, Token, TokenName
 from clawplane.schemas.channels import DirectoryKind, DirectorySearch
-from clawplane.schemas.deployments import AgentRevision
 
 STATUS: Columns = {"CHANNEL": "channel", "ACCOUNT": "account", "STATE": "state", "REASON": "reason"}
 # The name comes last, so that it cannot pass for another column.
@@ -75,7 +74,7 @@ async def add(
     if revision is None:
         return note(f"The draft is on {kind.title}. To use it: clawplane agent deploy {shlex.quote(agent)}")
     try:
-        await _wait(setup.handle, agent, revision)
+        await watch_deployment(agent, setup.handle, revision)
     except DeploymentFailedError as error:
         undo = f"clawplane channel remove {shlex.quote(agent)} {name} --no-deploy"
         raise CommandError(f"{error} The draft is still on {kind.title}; to undo that: {undo}") from None
@@ -105,7 +104,7 @@ async def remove(
     """Take an Agent off a channel, and deploy it if it runs. The tokens' Secrets are kept."""
     setup = await ChannelSetup.of(await session.namespace(), reference)
     if revision := await setup.remove(name, deploy=not no_deploy):
-        await _wait(setup.handle, setup.agent.name, revision)
+        await watch_deployment(setup.agent.name, setup.handle, revision)
     session.show_deleted("channel", name)
 
 
@@ -148,11 +147,6 @@ async def lookup(
         note(f"There may be more: add --cursor {shlex.quote(page.next_cursor)}")
 
 
-async def _wait(handle: AgentClient, agent_name: str, revision: AgentRevision) -> None:
-    with waiting(agent_name, f"Deploying revision {revision.revision}") as progress:
-        await handle.wait_until_deployed(revision.id, progress)
-
-
 def _read(flag: str, source: str) -> Key:
     """No message repeats `source`, which may be the token itself."""
     match source.split(":", 1):
@@ -166,8 +160,8 @@ def _read(flag: str, source: str) -> Key:
             try:
                 with reading_keyboard():
                     return KeyValue(read_text(Path(os.path.expanduser(path))).strip())  # noqa: PTH111 - Path's may raise
-            except DocumentError:
-                raise CommandError(f"{flag} names a file that cannot be read as text.") from None
+            except UnusableFileError as error:
+                raise CommandError(f"{flag} names a file that {error.reason}.") from None
     raise CommandError(f"{flag} must be {_SOURCES}. It never takes the token itself, which others could see.")
 
 
@@ -176,7 +170,7 @@ def _ask(kind: ChannelKind, agent_name: str, names: Sequence[TokenName]) -> dict
         note(f"{number}. {step}")
     if kind.manifest:
         print(f"\n{json.dumps(kind.manifest(agent_name), indent=2)}\n", file=sys.stderr, flush=True)
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not has_keyboard():
         raise CommandError(f"There is no terminal to ask in. Give {' and '.join(_FLAGS[name] for name in names)}.")
     return {name: _typed(kind.tokens[name]) for name in names}
 

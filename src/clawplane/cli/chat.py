@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from clawplane.cli.arguments import AgentName
 from clawplane.cli.progress import waiting
 from clawplane.cli.session import Session
-from clawplane.cli.terminal import CommandError, complain, note, prose, reading_keyboard, say
+from clawplane.cli.terminal import CommandError, complain, has_keyboard, note, prose, reading_keyboard, say
 from clawplane.client import AgentClient, ClientError, UnreachableError
 from clawplane.documents import STDIN, read_text
 
@@ -28,7 +28,7 @@ async def chat(
 ) -> None:
     if new and conversation:
         raise CommandError("Give --new or --conversation, not both. A name that is not yet in use starts afresh.")
-    if message is None and not (sys.stdin and sys.stdin.isatty()):
+    if message is None and not has_keyboard():
         message = read_text(STDIN)
     if message is not None and not message.strip():
         raise CommandError("The message is empty. Give it after the Agent's name, or on standard input.")

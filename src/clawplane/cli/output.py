@@ -36,8 +36,7 @@ def table(rows: Sequence[Row], columns: Columns) -> str:
 
 
 def as_json(data: object, indent: int | None = None) -> str:
-    text = json.dumps(data, ensure_ascii=False, indent=indent, sort_keys=True)
-    return CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
+    return _escaped(json.dumps(data, ensure_ascii=False, indent=indent, sort_keys=True))
 
 
 def as_yaml(data: object) -> str:
@@ -61,7 +60,11 @@ def as_yaml(data: object) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = Representer, False, 1 << 30
     yaml.dump(data, stream)
-    return CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", stream.getvalue().rstrip("\n"))
+    return _escaped(stream.getvalue().rstrip("\n"))
+
+
+def _escaped(text: str) -> str:
+    return CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
 
 
 def _cell(row: Row, column: str | Callable[[Row], object]) -> str:

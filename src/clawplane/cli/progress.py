@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from clawplane.cli.terminal import note, one_line
+from clawplane.client import AgentClient
+from clawplane.schemas.deployments import AgentRevision, Deployment
 
 Report = Callable[[str, str], None]
 """Takes a subject, such as an Agent's name, and its present step."""
@@ -37,3 +39,8 @@ def waiting(subject: str, step: str) -> Iterator[Callable[[str], None]]:
     with progress_board() as report:
         report(subject, step)
         yield lambda step: report(subject, step)
+
+
+async def watch_deployment(name: str, handle: AgentClient, revision: AgentRevision) -> Deployment:
+    with waiting(name, f"Deploying revision {revision.revision}") as progress:
+        return await handle.wait_until_deployed(revision.id, progress)

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from clawplane.cli.arguments import AgentName
 from clawplane.cli.output import Columns
-from clawplane.cli.progress import waiting
+from clawplane.cli.progress import waiting, watch_deployment
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import CommandError, note
 from clawplane.cli.verbs import resource_commands
@@ -141,8 +141,7 @@ async def _deploy_again(namespace: NamespaceClient, running: AgentCredential) ->
         agent = await handle.get()
         if agent.desired_runtime_state == "running" and agent.active_revision_id:
             revision = await handle.rollback(agent.active_revision_id)
-            with waiting(agent.name, f"Deploying revision {revision.revision}") as progress:
-                await handle.wait_until_deployed(revision.id, progress)
+            await watch_deployment(agent.name, handle, revision)
             note(f"{agent.name}: Revision {revision.revision} is serving.")
     except ClientError as error:
         note(f"{running.agent_id}: {error}")

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,7 @@ from clawplane.cli.arguments import AgentName, NoSnapshot, RevisionFlag, Wait, n
 from clawplane.cli.output import Columns
 from clawplane.cli.progress import waiting
 from clawplane.cli.session import Session
-from clawplane.cli.terminal import CommandError, note, reading_keyboard, say
+from clawplane.cli.terminal import CommandError, has_keyboard, note, reading_keyboard, say
 from clawplane.client.collection import is_id
 from clawplane.client.snapshot_agents import restore_as_new
 from clawplane.client.snapshot_files import export_snapshot, import_snapshot
@@ -176,7 +175,7 @@ def _passphrase(file: Path | None, *, twice: bool) -> str:
             return read_text(file).strip("\r\n")
         if given := os.environ.get(PASSPHRASE_VARIABLE):
             return given
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not has_keyboard():
             raise CommandError(f"Give the passphrase with --passphrase-file or {PASSPHRASE_VARIABLE}.")
         try:
             typed = getpass.getpass("Passphrase: ")

@@ -37,10 +37,14 @@ def complain(error: object) -> None:
     note(f"Error: {' '.join(str(error).splitlines())}")
 
 
+def has_keyboard() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 @contextmanager
 def reading_keyboard() -> Iterator[None]:
     """Let Ctrl-C end a blocking read. Under asyncio it only asks for a cancellation, which the read never sees."""
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not has_keyboard():
         yield
         return
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

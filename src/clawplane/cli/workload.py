@@ -9,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from clawplane.cli import columns
-from clawplane.cli.arguments import AgentName, RevisionFlag
+from clawplane.cli.arguments import AgentName, RevisionFlag, seconds_in
 from clawplane.cli.options import Format
 from clawplane.cli.output import as_json, as_yaml, table
 from clawplane.cli.session import Session
@@ -19,8 +19,6 @@ from clawplane.client.errors import tolerate
 from clawplane.client.transport import to_wire
 from clawplane.schemas.base import format_time
 from clawplane.schemas.logs import Level, LogGap, LogLine, LogPage, LogQuery, LogRecord, Source
-
-_DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6})s?)?")
 
 
 async def logs(
@@ -127,8 +125,7 @@ def _field(value: object) -> str:
 
 
 def _seconds_in(duration: str) -> int:
-    parts = match.groups("0") if (match := _DURATION.fullmatch(duration)) else ("0",) * 3
-    seconds = sum(int(part) * unit for part, unit in zip(parts, (3600, 60, 1), strict=True))
+    seconds = seconds_in(duration) or 0
     if not 1 <= seconds <= 86_400:
         raise CommandError("--since must be a duration from 1s to 24h, such as 90s, 10m or 1h30m.")
     return seconds

@@ -236,7 +236,7 @@ def _text_in(event: bytes) -> str:
     """The words in one of OpenAI's stream chunks."""
     try:
         chunk = json.loads(event)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ClientError("The Agent's reply is not a Chat Completions stream.") from None
     match chunk:
         case {"error": {"message": str(message)}} | {"error": str(message)}:

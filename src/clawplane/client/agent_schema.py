@@ -15,6 +15,7 @@ from clawplane.schemas.configurations import VariableName
 from clawplane.schemas.labels import Labels
 from clawplane.schemas.model_proxy import ProxyMode
 from clawplane.schemas.problems import Problem, problems_in
+from clawplane.schemas.remedies import with_remedy
 from clawplane.schemas.repositories import Profile, RepositoryRef
 from clawplane.schemas.secrets import AllowedHosts
 from clawplane.schemas.usage import Budget, Price
@@ -197,9 +198,11 @@ def check(document: Parsed) -> AgentDocument:
 
 
 def complaint(document: Parsed, problem: Problem) -> InputError:
-    message = "must be an exact version, such as 2026.9.6" if problem.path == ("openclaw",) else problem.message
-    advice = _suggestion(problem) if problem.code == "UNKNOWN_FIELD" else ""
-    return InputError(f"{document.where(problem.path)}: {problem.field or 'an agent'} {message}{advice}")
+    if problem.path == ("openclaw",):
+        message = "must be an exact version, such as 2026.9.6"
+    else:
+        message = problem.message + _suggestion(problem) if problem.code == "UNKNOWN_FIELD" else with_remedy(problem)
+    return InputError(f"{document.where(problem.path)}: {problem.field or 'an agent'} {message}")
 
 
 def _suggestion(problem: Problem) -> str:

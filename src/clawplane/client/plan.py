@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from clawplane.client import plugins, repositories
@@ -13,6 +14,7 @@ from clawplane.client.agent_file import MODEL_KEY, AgentSpec, Key, KeyInSecret
 from clawplane.client.collection import Versioned
 from clawplane.client.errors import ClientError, InputError, UnknownNameError, tolerate
 from clawplane.client.root import Client, NamespaceClient
+from clawplane.prose import some_of
 from clawplane.schemas.agents import Agent, HarnessAuth, RuntimeAuth, SecretAuth, service_account_id
 from clawplane.schemas.base import Document
 from clawplane.schemas.configurations import Configuration, SecretBinding
@@ -60,8 +62,7 @@ class Plan:
             changes.append("create Configuration")
         elif self.updates_configuration:
             differences = _differences(self.configuration.value.values, self.spec.values) or ["variables"]
-            more = f" and {len(differences) - 3} more" if len(differences) > 3 else ""
-            changes.append(f"update Configuration: {', '.join(differences[:3])}{more}")
+            changes.append(f"update Configuration: {some_of(differences, 3)}")
         if not self.agent or self.updates_agent:
             changes.append("update Agent" if self.agent else "create Agent")
         if self.sets_budget:
@@ -90,18 +91,10 @@ async def _plan(namespace: NamespaceClient, spec: AgentSpec) -> Plan:
     account_id = await namespace.service_accounts.id_of(spec.service_account) if spec.service_account else None
     secret_ids = {slot: secret.id if isinstance(secret, Secret) else "" for slot, secret in secrets.items()}
     wanted = _Wanted(spec, secret_ids, account_id, spec.model_proxy or "auto")
+    plan = partial(Plan, spec=spec, namespace=namespace, secrets=secrets, service_account_id=account_id)
     found = await namespace.agents.find(spec.name)
     if not found:
-        return Plan(
-            spec=spec,
-            namespace=namespace,
-            secrets=secrets,
-            service_account_id=account_id,
-            model_proxy=wanted.model_proxy,
-            agent=None,
-            configuration=None,
-            sets_budget=spec.budget is not None,
-        )
+        return plan(model_proxy=wanted.model_proxy, agent=None, configuration=None, sets_budget=spec.budget is not None)
 
     agent, handle = await namespace.agents.get_versioned(found.id), await namespace.agent(found.id)
     if agent.value.status == "deleting":
@@ -118,11 +111,7 @@ async def _plan(namespace: NamespaceClient, spec: AgentSpec) -> Plan:
     revision = await _matching_revision(handle, agent.value, as_it_is, None if outdated else current.value)
     wanted = as_it_is if revision else wanted
     budget = await handle.spending.budget() if spec.budget else None
-    return Plan(
-        spec=spec,
-        namespace=namespace,
-        secrets=secrets,
-        service_account_id=account_id,
+    return plan(
         model_proxy=wanted.model_proxy,
         agent=agent,
         configuration=None if shared else current,

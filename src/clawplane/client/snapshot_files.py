@@ -2,19 +2,18 @@
 
 import asyncio
 import os
-import tempfile
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from pathlib import Path
-from typing import BinaryIO
 
 from pydantic import ValidationError
 
 from clawplane.client.errors import InputError
 from clawplane.client.snapshots import Snapshots
+from clawplane.files import replacing
 from clawplane.schemas.snapshots import Snapshot, SnapshotUpload
 from clawplane.snapshots.sealing import SealError, seal, unseal
-from clawplane.snapshots.streams import CHUNK_BYTES
+from clawplane.streams import CHUNK_BYTES
 
 MIN_PASSPHRASE = 12
 
@@ -31,11 +30,11 @@ async def export_snapshot(snapshots: Snapshots, snapshot_id: str, path: Path, pa
         draft=await snapshots.draft(snapshot_id),
     )
     try:
-        with _replacing(path) as file:
+        with replacing(path) as file:
             async with aclosing(snapshots.download(snapshot_id)) as archive:
                 async for piece in seal(archive, passphrase, about.model_dump_json().encode()):
                     await asyncio.to_thread(file.write, piece)
-            await asyncio.to_thread(_flush, file)
+            await asyncio.to_thread(os.fsync, file)  # so that the last flush holds up no other task
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     except SealError as error:
@@ -53,22 +52,6 @@ async def import_snapshot(snapshots: Snapshots, path: Path, passphrase: str) -> 
         raise InputError(f"{path} {error}.") from None
     except ValidationError:
         raise InputError(f"{path} does not say which release of OpenClaw its state is from.") from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".clawplane-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def _flush(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file)
 
 
 async def _pieces(path: Path) -> AsyncGenerator[bytes, None]:

@@ -16,7 +16,10 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from yarl import URL
 
 from clawplane.client.errors import ApiError, ClientError, InputError, UnreachableError
+from clawplane.credential_files import trusting
+from clawplane.documents import DocumentError
 from clawplane.schemas.envelope import Error, Failure, Success
+from clawplane.streams import own_errors
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -144,31 +147,15 @@ class Transport:
 
     async def upload(self, path: str, shape: "TypeForm[T]", pieces: AsyncIterable[bytes], media_type: str) -> T:
         """PUT a file of any size. Only the server's silence is timed, and an error in `pieces` is raised as it is."""
-        loop, faults = asyncio.get_running_loop(), []
-
-        async def paced(patience: asyncio.Timeout) -> AsyncIterator[bytes]:
-            try:
-                async for piece in pieces:
-                    patience.reschedule(loop.time() + _UPLOAD_STALL_SECONDS)
-                    yield piece
-                    patience.reschedule(None)
-                patience.reschedule(loop.time() + _UPLOAD_STALL_SECONDS)
-            except Exception as fault:
-                faults.append(fault)
-                raise
-
         limit = aiohttp.ClientTimeout(connect=self._timeout_seconds)
-        try:
-            async with asyncio.timeout(None) as patience:
-                body = aiohttp.AsyncIterablePayload(paced(patience), content_type=media_type)
-                async with self._send("PUT", path, body, {}, None, limit) as response:
-                    return self._unwrap(await response.read(), shape, f"PUT {path}").data
-        except TimeoutError:
-            raise UnreachableError(f"{self.origin} took nothing more for {_UPLOAD_STALL_SECONDS} s.") from None
-        except UnreachableError:
-            if faults:
-                raise faults[0] from None
-            raise
+        with own_errors(pieces) as watched:
+            try:
+                async with asyncio.timeout(None) as patience:
+                    body = aiohttp.AsyncIterablePayload(_paced(watched, patience), content_type=media_type)
+                    async with self._send("PUT", path, body, {}, None, limit) as response:
+                        return self._unwrap(await response.read(), shape, f"PUT {path}").data
+            except TimeoutError:
+                raise UnreachableError(f"{self.origin} took nothing more for {_UPLOAD_STALL_SECONDS} s.") from None
 
     @asynccontextmanager
     async def _send(
@@ -213,6 +200,15 @@ class Transport:
             raise UnreachableError(f"The connection to {self.origin} broke before it had answered.") from None
 
 
+async def _paced(pieces: AsyncIterable[bytes], patience: asyncio.Timeout) -> AsyncIterator[bytes]:
+    loop = asyncio.get_running_loop()
+    async for piece in pieces:
+        patience.reschedule(loop.time() + _UPLOAD_STALL_SECONDS)
+        yield piece
+        patience.reschedule(None)
+    patience.reschedule(loop.time() + _UPLOAD_STALL_SECONDS)
+
+
 @cache
 def _envelope(shape: Any) -> TypeAdapter[Success[Any]]:
     return TypeAdapter(Success[shape])
@@ -229,12 +225,10 @@ def origin_of(url: str) -> str:
 
 
 def _trusting(ca_bundle: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context()
     try:
-        context.load_verify_locations(ca_bundle)
-    except OSError:
+        return trusting(Path(ca_bundle))
+    except DocumentError:
         raise InputError(f"{ca_bundle}: cannot be read as a CA bundle; it must hold PEM certificates") from None
-    return context
 
 
 def _query_string(query: Query) -> str:

@@ -10,10 +10,12 @@ from typing import Any
 import aiohttp
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.client.rest import RESTClientObject
-from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+from kubernetes_asyncio.config import load_incluster_config
 
+from clawplane.documents import DocumentError
 from clawplane.kube.execution import EXEC_PROTOCOL, Execution
 from clawplane.kube.kinds import POD, Key, Kind
+from clawplane.kube.kubeconfig import load_kubeconfig
 from clawplane.kube.wire import decode, encode, lines
 from clawplane.schemas.base import Document
 
@@ -33,6 +35,11 @@ class ApiError(Exception):
     @property
     def is_transient(self) -> bool:
         return self.status in (0, 401, 409, 429, 502, 503, 504)
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether validation, a policy or a quota has turned the request down."""
+        return self.status in (400, 403, 422)
 
 
 class CredentialsError(Exception):
@@ -200,8 +207,10 @@ async def connect(
         if kubeconfig is None:
             load_incluster_config(configuration)
         else:
-            await load_kube_config(str(kubeconfig), context, client_configuration=configuration, persist_config=False)
+            await load_kubeconfig(kubeconfig, context, configuration)
         api = Api(configuration, on_request)
+    except DocumentError as error:
+        raise CredentialsError(f"{error}.") from None
     except Exception as error:  # its loaders raise whatever they meet, and may quote the file
         if kubeconfig is None:
             raise CredentialsError("This is no pod with a ServiceAccount. Pass --kubeconfig FILE.") from None

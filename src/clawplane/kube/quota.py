@@ -11,7 +11,8 @@ Usage = Mapping[str, Decimal]
 """By a quota's names, such as `limits.memory`."""
 
 _NONE = Decimal()
-_REFUSAL = re.compile(r"exceeded quota: .*, requested: (\S+), used: (\S+), limited: (\S+)")
+_PAIRS = r"([^\s=,]+=[^\s=,]+(?:,[^\s=,]+=[^\s=,]+)*)"
+_REFUSAL = re.compile(rf"exceeded quota: .*, requested: {_PAIRS}, used: {_PAIRS}, limited: {_PAIRS}")
 
 
 def usage_of(pod: Document) -> Usage:

@@ -1,6 +1,8 @@
-"""Kubernetes' own notations: quantities, durations, names and times."""
+"""Kubernetes' own notations: quantities, durations, names, times and a Secret's data."""
 
 import re
+from base64 import b64encode
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -10,7 +12,7 @@ _QUANTITY = re.compile(
 _MULTIPLES = {f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)} | {
     letter: Decimal(1000) ** power for power, letter in enumerate("num kMGTPE", -3)
 }
-_SPAN = r"([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
+_SPAN = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
@@ -39,3 +41,7 @@ def is_object_name(text: str) -> bool:
 
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def secret_data(values: Mapping[str, str]) -> dict[str, str]:
+    return {key: b64encode(value.encode()).decode() for key, value in values.items()}

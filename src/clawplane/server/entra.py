@@ -8,6 +8,9 @@ from pathlib import Path
 import aiohttp
 import psycopg
 
+from clawplane.credential_files import read_token
+from clawplane.documents import UnusableFileError
+
 PUBLIC_CLOUD = "login.microsoftonline.com"
 TIMEOUT_SECONDS = 10
 RENEW_SECONDS = 300  # before a token expires
@@ -50,9 +53,9 @@ class WorkloadIdentity:
     def _assertion(self) -> str:
         """Read each time, because the kubelet replaces it."""
         try:
-            return self._assertion_file.read_text("ascii").strip()
-        except (OSError, UnicodeError):
-            raise TokenError("AZURE_FEDERATED_TOKEN_FILE cannot be read") from None
+            return read_token(self._assertion_file)
+        except UnusableFileError as error:
+            raise TokenError(f"AZURE_FEDERATED_TOKEN_FILE {error.reason}") from None
 
     async def _exchange(self, assertion: str) -> tuple[str, float]:
         form = self._form | {"client_assertion": assertion}

@@ -9,23 +9,21 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import aiohttp
-import uvloop
 from aiohttp import web
 
-from clawplane.control.installation.bootstrap import installation_id
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
 from clawplane.control.plane import Drivers, Plane
 from clawplane.control.usage.ledger import open_ledger
-from clawplane.drivers.tls import trusting
+from clawplane.credential_files import trusting
 from clawplane.proxy.models.door import Door
 from clawplane.server.installation.drivers import open_secret_driver
+from clawplane.server.lifetime import GRACE_SECONDS, LINGER_SECONDS, serve_until_signalled
 from clawplane.server.logs import log_as_json
 from clawplane.server.metrics import serving_metrics
-from clawplane.server.services import GRACE_SECONDS, LINGER_SECONDS, listen, until_signalled
-from clawplane.server.settings import SettingError
+from clawplane.server.services import listen
 from clawplane.server.settings.services import ProxyProcess, read_proxy_process
-from clawplane.server.startup import blaming, open_database
+from clawplane.server.startup import blaming, open_database, require_installation
 
 # A model may think for minutes before its first word.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=15, sock_read=900)
@@ -61,7 +59,7 @@ async def serving_model_proxy(
 
 
 def serve_proxy(environment: Mapping[str, str]) -> None:
-    uvloop.run(until_signalled(running_proxy(read_proxy_process(environment))))
+    serve_until_signalled(running_proxy(read_proxy_process(environment)))
 
 
 @asynccontextmanager
@@ -94,8 +92,7 @@ async def _open_plane(settings: ProxyProcess, stack: AsyncExitStack) -> Plane:
         open_database(settings.database, production=settings.auth.mode == "production")
     )
     with blaming(settings.database):
-        if (found := await installation_id(db)) is None:
-            raise SettingError("OCC_DATABASE_URL names a database with no Installation. Run `clawplane bootstrap`.")
+        found = await require_installation(db)
         secret = await stack.enter_async_context(open_secret_driver(installation, db, key_path))
     unopened: Any = None  # Agents can reach this process, so it has no way to their workloads or to policy
     return Plane(

@@ -10,26 +10,26 @@ from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
-import uvloop
 
-from clawplane.control.installation.bootstrap import installation_id
 from clawplane.control.logs import log
 from clawplane.control.repositories.sessions import announce_broker
+from clawplane.credential_files import presenting, read_pem
+from clawplane.documents import DocumentError
 from clawplane.drivers.github.app import GitHubApp
 from clawplane.proxy.repositories.exchange import Broker
 from clawplane.proxy.repositories.server import serving
 from clawplane.proxy.repositories.tokens import Tokens
-from clawplane.server.services import LINGER_SECONDS, until_signalled
+from clawplane.server.lifetime import LINGER_SECONDS, serve_until_signalled
 from clawplane.server.settings import SettingError
 from clawplane.server.settings.repository_broker import BrokerProcess, read_broker
-from clawplane.server.startup import blaming, open_database
+from clawplane.server.startup import blaming, open_database, require_installation
 
 # GitHub is silent while it checks a large push.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=600)
 
 
 def serve_broker(environment: Mapping[str, str]) -> None:
-    uvloop.run(until_signalled(running_broker(read_broker(environment))))
+    serve_until_signalled(running_broker(read_broker(environment)))
 
 
 @asynccontextmanager
@@ -43,10 +43,7 @@ async def running_broker(settings: BrokerProcess) -> AsyncIterator[Broker]:
     ):
         with _listen(settings) as listener:
             with blaming(settings.database):
-                if (found := await installation_id(db)) is None:
-                    raise SettingError(
-                        "OCC_DATABASE_URL names a database with no Installation. Run `clawplane bootstrap`."
-                    )
+                found = await require_installation(db)
                 await announce_broker(db, settings.registry.current().backend_id, settings.origin)
             github = GitHubApp(http, settings.key, settings.github)
             broker = Broker(
@@ -81,20 +78,18 @@ def _following(certificate: Path, key: Path) -> ssl.SSLContext:
 
     @lru_cache(maxsize=1)
     def load(_: tuple[int, int]) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate, key, password=lambda: b"")
-        return context
+        return presenting(read_pem(certificate), read_pem(key))
 
     def present() -> ssl.SSLContext:
         return load((certificate.stat().st_mtime_ns, key.stat().st_mtime_ns))
 
     def choose(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
-        with suppress(OSError):  # one of the two files may be ahead of the other
+        with suppress(OSError, DocumentError):  # one of the two files may be ahead of the other
             connection.context = present()
 
     try:
         first = present()
-    except (OSError, ValueError):
+    except (OSError, DocumentError):
         raise SettingError(
             f"{certificate} and {key} must hold a PEM certificate and its key, with no passphrase."
         ) from None

@@ -9,7 +9,7 @@ import re
 import tarfile
 from collections.abc import AsyncGenerator, AsyncIterable, Generator
 
-from clawplane.snapshots.streams import CHUNK_BYTES, in_chunks
+from clawplane.streams import CHUNK_BYTES, in_chunks
 
 STATE_FOLDER = ".openclaw"
 MAX_BYTES = 64 * 1024**3

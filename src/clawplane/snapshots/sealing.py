@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from clawplane.snapshots.streams import CHUNK_BYTES, Reader, in_chunks
+from clawplane.streams import CHUNK_BYTES, Reader, in_chunks
 
 MAGIC = b"clawplane-snapshot\n"
 FORMAT = 1

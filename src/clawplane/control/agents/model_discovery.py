@@ -17,6 +17,7 @@ from clawplane.egress import EgressPolicy, EgressRefusedError
 from clawplane.openclaw.models import BUILT_IN_PROVIDERS
 from clawplane.openclaw.values import text
 from clawplane.schemas.models import DiscoveredModel, ModelDiscovery
+from clawplane.streams import read_at_most
 
 LOOKUPS = RateLimit("model discovery", uses=30, seconds=60)
 SECONDS = 15
@@ -108,14 +109,11 @@ async def _page(egress: EgressPolicy, url: URL, headers: Mapping[str, str]) -> d
 
 
 async def _get(egress: EgressPolicy, url: URL, headers: Mapping[str, str]) -> Any:
-    raw = bytearray()
     async with egress.request("GET", str(url), headers=headers) as response:
         if response.status != 200:
             raise _refusal(response)
-        async for piece in response.content.iter_any():
-            raw += piece
-            if len(raw) > MAX_PAGE_BYTES:
-                raise _invalid(f"The provider's list is larger than {MAX_PAGE_BYTES >> 20} MiB.")
+        if (raw := await read_at_most(response.content.iter_any(), MAX_PAGE_BYTES)) is None:
+            raise _invalid(f"The provider's list is larger than {MAX_PAGE_BYTES >> 20} MiB.")
     try:
         return json.loads(raw)
     except (ValueError, RecursionError):

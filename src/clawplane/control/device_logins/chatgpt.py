@@ -14,6 +14,7 @@ from clawplane.control.errors import ApiError, conflict, rate_limited, unavailab
 from clawplane.egress import EgressPolicy, EgressRefusedError
 from clawplane.openclaw.values import dig, section, text
 from clawplane.schemas.base import Document, format_time
+from clawplane.streams import read_at_most
 
 ISSUER = "https://auth.openai.com"
 CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann"  # Codex's, which is public, and the one that it refreshes the tokens under
@@ -81,7 +82,6 @@ def _account_of(id_token: str) -> str:
 
 
 async def _post(egress: EgressPolicy, path: str, **body: Any) -> tuple[int, Document]:
-    raw = bytearray()
     try:
         async with asyncio.timeout(SECONDS), egress.request("POST", ISSUER + path, **body) as response:
             if response.status == 429:
@@ -89,9 +89,7 @@ async def _post(egress: EgressPolicy, path: str, **body: Any) -> tuple[int, Docu
                 raise rate_limited("RATE_LIMITED", "ChatGPT is limiting sign-ins.", int(wait[0]) if wait else 30)
             if response.status >= 300:  # its words may quote a code, so they are not read
                 return response.status, {}
-            async for piece in response.content.iter_any():
-                if len(raw := raw + piece) > MAX_REPLY_BYTES:
-                    raise _invalid()
+            raw = await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES) or b""
     except TimeoutError:
         raise unavailable(f"ChatGPT did not answer within {SECONDS} s. Try again.") from None
     except (aiohttp.ClientError, OSError, EgressRefusedError):

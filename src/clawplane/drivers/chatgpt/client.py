@@ -1,7 +1,6 @@
 """Calls to ChatGPT's Admin API. Its replies may quote the key or a token, so no error repeats one."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,11 @@ from yarl import URL
 
 from clawplane.contracts import DependencyUnavailableError
 from clawplane.contracts.service_account import ProviderRefusedError
-from clawplane.documents import DocumentError, read_text
+from clawplane.credential_files import read_token
+from clawplane.documents import UnusableFileError
 from clawplane.openclaw.values import section, text
 from clawplane.schemas.base import Document
+from clawplane.streams import read_at_most
 
 ROOT = "https://api.chatgpt.com/v1"
 SECONDS = 30
@@ -26,20 +27,6 @@ _ADVICE = {
     404: "Check the Backend's workspaceId, and that nobody has deleted the account at ChatGPT.",
     429: "It is limiting the admin key's rate. Try again in a minute.",
 }
-
-
-class AdminKeyError(Exception):
-    """Reads on from the file's name."""
-
-
-def read_admin_key(path: Path) -> str:
-    try:
-        key = read_text(path).strip()
-    except DocumentError:
-        raise AdminKeyError("cannot be read as text") from None
-    if not re.fullmatch("[!-~]{1,8192}", key):
-        raise AdminKeyError("must hold the admin key alone, on one line")
-    return key
 
 
 @dataclass(frozen=True)
@@ -74,14 +61,14 @@ class AdminClient:
         path = "".join(f"/{quote(step, safe='')}" for step in steps)
         url = URL(f"{ROOT}/manage/workspaces/{self.workspace_id}/service-accounts{path}", encoded=True)
         try:
-            headers = {"authorization": f"Bearer {read_admin_key(self.key_path)}", "accept": "application/json"}
+            headers = {"authorization": f"Bearer {read_token(self.key_path)}", "accept": "application/json"}
             async with (
                 aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(SECONDS)) as session,
                 session.request(method, url, params=query, json=body, allow_redirects=False) as response,
             ):
                 return Answer(response.status, await _document(response))
-        except AdminKeyError as error:
-            raise ProviderRefusedError(f"The ChatGPT Backend's apiKeyPath {error}.") from None
+        except UnusableFileError as error:
+            raise ProviderRefusedError(f"The ChatGPT Backend's apiKeyPath {error.reason}.") from None
         except aiohttp.ClientConnectorError:
             raise ProviderRefusedError("ChatGPT cannot be reached, or its certificate is not trusted.") from None
         except TimeoutError:
@@ -91,11 +78,7 @@ class AdminClient:
 
 
 async def _document(response: aiohttp.ClientResponse) -> Document:
-    raw = bytearray()
-    async for piece in response.content.iter_any():
-        raw += piece
-        if len(raw) > MAX_REPLY_BYTES:
-            return {}
+    raw = await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES) or b""
     try:
         return section(json.loads(raw))
     except (ValueError, RecursionError):

@@ -1,7 +1,7 @@
 """What the Drivers share in reading and staging a state."""
 
 import tarfile
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from clawplane.contracts import DependencyUnavailableError, Launch, NotReadyError
@@ -31,24 +31,3 @@ def transferring() -> Iterator[None]:
         if error.code in ("INSUFFICIENT_DISK", "ARCHIVE_INVALID"):
             raise failure("state", str(error), error.code) from None
         raise DependencyUnavailableError(str(error), code=error.code) from None
-
-
-@contextmanager
-def own_errors(archive: AsyncIterable[bytes]) -> Iterator[AsyncIterable[bytes]]:
-    """Raise what the archive raised, though the block took it for a fault of its machine's."""
-    raised: list[Exception] = []
-
-    async def watched() -> AsyncIterator[bytes]:
-        try:
-            async for chunk in archive:
-                yield chunk
-        except Exception as error:
-            raised.append(error)
-            raise
-
-    try:
-        yield watched()
-    except Exception:
-        if raised:
-            raise raised[0] from None
-        raise

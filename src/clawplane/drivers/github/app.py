@@ -17,9 +17,11 @@ from joserfc.jwk import RSAKey
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from clawplane.contracts import DependencyUnavailableError
-from clawplane.documents import DocumentError, read_text
+from clawplane.credential_files import read_pem
+from clawplane.documents import DocumentError
 from clawplane.drivers.github.files import BadFileError
 from clawplane.drivers.github.registry import Registry
+from clawplane.streams import read_at_most
 
 API_VERSION = "2026-03-10"
 _MAX_REPLY_BYTES = 1024 * 1024
@@ -72,7 +74,7 @@ class MintError(DependencyUnavailableError):
 
 def read_key(path: Path) -> RSAKey:
     try:
-        pem = read_text(path).encode()
+        pem = read_pem(path).encode()
     except DocumentError as error:
         raise BadFileError(f"{error}.") from None
     with suppress(ValueError, TypeError, UnsupportedAlgorithm):
@@ -80,16 +82,6 @@ def read_key(path: Path) -> RSAKey:
         if isinstance(key, RSAPrivateKey) and 2048 <= key.key_size <= 8192:
             return RSAKey.import_key(key)
     raise BadFileError(f"{path}: must hold the App's private key: RSA of 2048 to 8192 bits, PEM, with no passphrase.")
-
-
-async def read_at_most(stream: aiohttp.StreamReader, limit: int) -> bytes | None:
-    """None if there is more."""
-    body = bytearray()
-    async for chunk in stream.iter_any():
-        body += chunk
-        if len(body) > limit:
-            return None
-    return bytes(body)
 
 
 @dataclass(frozen=True)
@@ -106,7 +98,7 @@ class GitHubApp:
         wanted = {"repository_ids": [int(repository_id)], "permissions": dict(permissions)}
         try:
             async with self._call("POST", path, signed, wanted) as reply:
-                body = await read_at_most(reply.content, _MAX_REPLY_BYTES) or b""
+                body = await read_at_most(reply.content.iter_any(), _MAX_REPLY_BYTES) or b""
         except (aiohttp.ClientError, TimeoutError):
             raise MintError("GitHub cannot be reached. Try again later.") from None
         if reply.status != 201:

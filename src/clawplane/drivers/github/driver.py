@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from clawplane.contracts.repo import RepoDriver
-from clawplane.documents import DocumentError, read_text
+from clawplane.credential_files import read_pem
+from clawplane.documents import DocumentError
 from clawplane.drivers.github.files import BadFileError
 from clawplane.drivers.github.options import RepoOptions
 from clawplane.drivers.github.registry import RegistryFile
@@ -58,7 +59,7 @@ class GitHubRepos(RepoDriver):
 def _certificates_in(path: Path) -> str:
     """Agents are given these, so a private key that shares their file is left behind."""
     try:
-        found = re.findall(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", read_text(path), re.ASCII)
+        found = re.findall(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", read_pem(path), re.ASCII)
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata="\n".join(found))
     except DocumentError as error:
         raise BadFileError(f"{error}.") from None

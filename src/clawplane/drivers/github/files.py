@@ -9,15 +9,9 @@ from pydantic import ValidationError
 from clawplane.documents import DocumentError, read_document
 from clawplane.schemas.base import Schema
 from clawplane.schemas.problems import problems_in
+from clawplane.schemas.remedies import with_remedy
 
 T = TypeVar("T", bound=Schema)
-
-_REMEDIES = {
-    "is required": "is required; add it",
-    "is not a known field": "is not a known field; check its spelling, or remove it",
-    "must be a valid string": "must be text; put it in quotes",
-    "must be a valid integer": "must be a whole number, without quotes",
-}
 
 
 class BadFileError(Exception):
@@ -36,7 +30,7 @@ def read_as(schema: type[T], path: Path) -> T:
         raise BadFileError(f"{error}.") from None
     except ValidationError as error:
         lines = (
-            f"{document.where(each.path)}: {each.field or 'the file'} {_REMEDIES.get(each.message, each.message)}."
+            f"{document.where(each.path)}: {each.field or 'the file'} {with_remedy(each)}."
             for each in problems_in(error, document.value)
         )
         raise BadFileError(*lines) from None

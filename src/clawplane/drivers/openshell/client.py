@@ -5,8 +5,6 @@ OpenShell never runs an ID again once it has failed, and will not run it twice f
 anew. Every object has a fixed name instead, and is looked up first.
 """
 
-import re
-from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -25,6 +23,8 @@ from clawplane.contracts import (
     ResourceConflictError,
     TransientDependencyError,
 )
+from clawplane.credential_files import read_pem, read_token
+from clawplane.documents import UnusableFileError
 from clawplane.drivers.openshell.options import BearerTokenFile, OpenShellConnection
 
 Reply = TypeVar("Reply")
@@ -133,27 +133,19 @@ def tls(connection: OpenShellConnection) -> grpc.ChannelCredentials:
 def authorization(connection: OpenShellConnection) -> tuple[tuple[str, str], ...]:
     if not isinstance(connection.auth, BearerTokenFile):
         return ()
-    token = _read(connection.auth.path, "auth.path").strip()
-    if not re.fullmatch(rb"[!-~]+", token):
-        raise _unusable("auth.path", "must hold one token, in ASCII")
-    return (("authorization", f"Bearer {token.decode()}"),)
+    return (("authorization", f"Bearer {_read(read_token, connection.auth.path, 'auth.path')}"),)
 
 
 def _pem(path: str, field: str) -> bytes:
-    if b"-----BEGIN " not in (content := _read(path, field)):
-        raise _unusable(field, "must be PEM")
-    return content
+    return _read(read_pem, path, field).encode()
 
 
-def _read(path: str, field: str) -> bytes:
+def _read(read: Callable[[Path], str], path: str, field: str) -> str:
     try:
-        return Path(path).read_bytes().removeprefix(BOM_UTF8)
-    except OSError as error:
-        raise _unusable(field, f"cannot be read: {error.strerror}") from None
-
-
-def _unusable(field: str, why: str) -> DependencyUnavailableError:
-    return DependencyUnavailableError(f"The file that the OpenShell Backend's {field} names {why}.")
+        return read(Path(path))
+    except UnusableFileError as error:
+        message = f"The file that the OpenShell Backend's {field} names {error.reason}."
+        raise DependencyUnavailableError(message) from None
 
 
 def _translated(status: Status, method: str) -> Exception:

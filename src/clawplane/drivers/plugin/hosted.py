@@ -16,12 +16,13 @@ import aiohttp
 from yarl import URL
 
 from clawplane.contracts.plugin import CatalogCredential, PluginDiscoveryError
+from clawplane.credential_files import trusting
 from clawplane.drivers.plugin.entries import app_ids, hosted_entry, malformed, tools_of
-from clawplane.drivers.tls import trusting
 from clawplane.openclaw.plugins import codex_name
 from clawplane.openclaw.values import dig, items, section, text
 from clawplane.schemas.base import Document
 from clawplane.schemas.plugin_catalog import CatalogEntry, CatalogPage
+from clawplane.streams import read_at_most
 
 ROOT = URL("https://chatgpt.com/backend-api/ps")
 WHOAMI = URL("https://auth.openai.com/api/accounts/v1/user-auth-credential/whoami")
@@ -45,15 +46,12 @@ class _Caller:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     async def ask(self, url: URL, body: Document | None = None) -> Document:
-        raw, headers = bytearray(), {"Authorization": f"Bearer {self.token}", **self.headers}
+        headers = {"Authorization": f"Bearer {self.token}", **self.headers}
         method = "GET" if body is None else "POST"
         async with self.session.request(method, url, json=body, headers=headers, allow_redirects=False) as response:
             if response.status != 200:
                 raise _refusal(response)
-            async for piece in response.content.iter_any():
-                raw += piece
-                if len(raw) > MAX_REPLY_BYTES:
-                    raise malformed()
+            raw = await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES) or b""
         with suppress(ValueError, RecursionError):
             if isinstance(reply := json.loads(raw), dict) and json.dumps(self.token)[1:-1] not in json.dumps(reply):
                 return reply

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import exists, select, union_all
 
 from clawplane.contracts import DependencyUnavailableError, SecretDriver, SecretRecord
-from clawplane.documents import DocumentError, read_text
+from clawplane.documents import UnusableFileError, read_text
 from clawplane.store.database import Database, Row
 from clawplane.store.tables import provider_credentials, secret_values, secrets, webhooks
 
@@ -26,8 +26,8 @@ def read_keys(path: Path) -> list[bytes]:
     """One key on each line. A `#` starts a comment."""
     try:
         lines = [line.partition("#")[0].strip() for line in read_text(path).split("\n")]
-    except DocumentError:
-        raise KeyFileError("cannot be read as text") from None
+    except UnusableFileError as error:
+        raise KeyFileError(error.reason) from None
     if not any(lines) or not all(re.fullmatch("([0-9a-fA-F]{64})?", line) for line in lines):
         raise KeyFileError("must hold 64 hex digits on each line, as `openssl rand -hex 32` prints them")
     return [bytes.fromhex(line) for line in lines if line]

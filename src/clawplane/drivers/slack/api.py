@@ -12,6 +12,7 @@ import aiohttp
 from clawplane.contracts.channel import ChannelLookupError
 from clawplane.openclaw.values import dig, text
 from clawplane.schemas.base import Document
+from clawplane.streams import read_at_most
 
 HOST = "slack.com"
 MAX_REPLY_BYTES = 4 * 1024 * 1024
@@ -70,13 +71,8 @@ def too_slow() -> ChannelLookupError:
 
 
 async def _read(response: aiohttp.ClientResponse) -> Document:
-    raw = bytearray()
-    async for piece in response.content.iter_any():
-        raw += piece
-        if len(raw) > MAX_REPLY_BYTES:
-            raise malformed()
     try:
-        reply = json.loads(raw)
+        reply = json.loads(await read_at_most(response.content.iter_any(), MAX_REPLY_BYTES) or b"")
     except (ValueError, RecursionError):
         raise malformed() from None
     return reply if isinstance(reply, dict) else {}

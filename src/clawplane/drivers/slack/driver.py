@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from clawplane.contracts.channel import ChannelCredentialError, ChannelDriver, ChannelLookupError, ReadVariable
+from clawplane.credential_files import trusting
 from clawplane.drivers.slack import api, directory
 from clawplane.drivers.slack.accounts import BOT, token_uses
-from clawplane.drivers.tls import trusting
 from clawplane.openclaw.channels import printable
 from clawplane.openclaw.values import text
 from clawplane.schemas.base import Document

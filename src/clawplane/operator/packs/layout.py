@@ -1,6 +1,5 @@
 """Where a pack's files go in the workspace, and how large a pack may be. No I/O."""
 
-import json
 import posixpath
 import re
 from collections.abc import Collection, Mapping
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from clawplane.documents import DocumentError, parse_documents
+from clawplane.documents import DocumentError, decode_text, parse_documents
 from clawplane.operator.packs.model import PackError
 
 MANIFEST = "skillpack.json"
@@ -77,9 +76,7 @@ def _check_count(items: Collection[str], noun: str) -> None:
 
 def _parse(content: bytes) -> dict[str, Any]:
     try:
-        documents = parse_documents(content.decode(json.detect_encoding(content)), MANIFEST)
-    except UnicodeDecodeError:
-        raise PackError(f"{MANIFEST} is not Unicode text; save it as UTF-8") from None
+        documents = parse_documents(decode_text(content, MANIFEST), MANIFEST)
     except DocumentError as error:
         raise PackError(str(error)) from None
     manifest = documents[0].value if documents else None

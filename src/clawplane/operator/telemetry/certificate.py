@@ -1,15 +1,14 @@
 """TLS under a self-signed certificate that never touches a disk."""
 
-import os
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from clawplane.credential_files import presenting
 
 
 def self_signed_context() -> ssl.SSLContext:
@@ -27,22 +26,5 @@ def self_signed_context() -> ssl.SSLContext:
         .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
         .sign(key, hashes.SHA256())
     )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with (
-        _as_path(certificate.public_bytes(Encoding.PEM)) as certificate_path,
-        _as_path(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())) as key_path,
-    ):
-        context.load_cert_chain(certificate_path, key_path)
-    return context
-
-
-@contextmanager
-def _as_path(content: bytes) -> Iterator[str]:
-    """`ssl` loads keys only by path, and the pod has nowhere to write, so name a pipe."""
-    reader, writer = os.pipe()
-    try:
-        with os.fdopen(writer, "wb") as pipe:
-            pipe.write(content)
-        yield f"/dev/fd/{reader}"
-    finally:
-        os.close(reader)
+    key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return presenting(certificate.public_bytes(Encoding.PEM).decode(), key_pem.decode())

@@ -13,9 +13,9 @@ from urllib.parse import unquote, unquote_plus
 
 from aiohttp import web
 
-from clawplane.drivers.github.app import read_at_most
 from clawplane.drivers.github.registry import Allowance
 from clawplane.proxy.repositories.exchange import Exchange, RefusedError
+from clawplane.streams import read_at_most
 
 _PASSED = (
     *("accept", "content-type", "graphql-features", "if-match", "if-modified-since", "if-none-match"),
@@ -111,7 +111,7 @@ async def _forward(exchange: Exchange, allowance: Allowance, target: str, body: 
     url, limit = exchange.broker.github.addresses.api + target, exchange.broker.limits.api_response_bytes
     reply, token = await exchange.ask_github(url, allowance, _permissions(allowance), passing=_PASSED, body=body)
     with closing(reply):
-        if (content := await read_at_most(reply.content, limit)) is None:
+        if (content := await read_at_most(reply.content.iter_any(), limit)) is None:
             raise RefusedError(502, "TOO_LARGE", f"GitHub's reply is over the broker's limit of {limit} bytes.")
     if "raw" not in reply.content_type:  # a file's own bytes are left as they are
         content = _CLONE_TOKEN.sub(rb'\1""', content)

@@ -8,11 +8,12 @@ from aiohttp import web
 from yarl import URL
 
 from clawplane.control.repositories.sessions import Holder
-from clawplane.drivers.github.app import GitHubApp, Token, read_at_most
+from clawplane.drivers.github.app import GitHubApp, Token
 from clawplane.drivers.github.registry import Allowance, Registry, RegistryFile
 from clawplane.proxy.repositories.tokens import Tokens
 from clawplane.schemas.repositories import GrantedRepository, Profile
 from clawplane.store.database import Database
+from clawplane.streams import read_at_most
 
 MIB = 1024 * 1024
 
@@ -82,7 +83,7 @@ class Exchange:
 
     async def body(self, limit: int) -> bytes:
         """Any compression is undone, so the limit is on what GitHub gets."""
-        if (body := await read_at_most(self.request.content, limit)) is None:
+        if (body := await read_at_most(self.request.content.iter_any(), limit)) is None:
             raise too_large("The request", limit)
         return body
 

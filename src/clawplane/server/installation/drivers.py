@@ -17,8 +17,7 @@ from clawplane.drivers.secret.postgres import KeyFileError, PostgresSecrets, rea
 from clawplane.server.installation.catalog import Selected
 from clawplane.server.installation.compute import Clusters, Surroundings, bundled_compute
 from clawplane.server.installation.development import ensure_secret_key
-from clawplane.server.installation.integrations import open_integrations
-from clawplane.server.installation.opening import Opening
+from clawplane.server.installation.integrations import Opening, open_integrations
 from clawplane.server.installation.pins import PackageError
 from clawplane.server.installation.reading import Installation
 from clawplane.server.settings import SettingError

@@ -11,20 +11,12 @@ from pydantic import ValidationError
 from clawplane.documents import Parsed
 from clawplane.schemas.base import Schema
 from clawplane.schemas.problems import FieldPath, Problem, problems_in
+from clawplane.schemas.remedies import with_remedy
 from clawplane.server.installation.screening import resembles_credential
 
 T = TypeVar("T", bound=Schema)
 
 MAX_LINES = 100
-_REMEDIES = {
-    "is required": "is required; add it",
-    "is not a known field": "is not a known field; check its spelling and indentation, or remove it",
-    "must be a valid string": "must be text; put it in quotes",
-    "must be a valid integer": "must be a whole number, without quotes",
-    "must be a valid boolean": "must be true or false, without quotes",
-    "must be a valid array": "must be a list; an empty one is []",
-    "must be an object": "must be a mapping of fields; an empty one is {}",
-}
 
 
 @dataclass
@@ -63,7 +55,7 @@ class Findings:
 
     def add(self, problems: Iterable[Problem], *parent: str | int) -> None:
         for problem in problems:
-            self.refuse(_REMEDIES.get(problem.message, problem.message), *parent, *problem.path)
+            self.refuse(with_remedy(problem), *parent, *problem.path)
 
     def refuse(self, message: str, *path: str | int) -> None:
         """A field gets one line: the first."""

@@ -1,6 +1,7 @@
 """Which distributions may be Drivers: those that `drivers.txt` pins, installed from a wheel at that very version."""
 
 import json
+import os
 import re
 import sys
 from importlib import metadata
@@ -10,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import Version
 
-from clawplane.documents import DocumentError, decode_text
+from clawplane.documents import UnusableFileError, read_text
 
 PINS = Path(sys.prefix) / "drivers.txt"
 
@@ -64,11 +65,9 @@ def _require_exactly(requirement: Requirement, installed: Version, pins: Path) -
 def _requirements(pins: Path) -> list[Requirement]:
     """Those that apply to this Python."""
     try:
-        text = decode_text(pins.read_bytes(), str(pins))
-    except FileNotFoundError:
-        return []
-    except (OSError, DocumentError):
-        raise PackageError(f"cannot be looked up, as {pins} is not readable text") from None
+        text = read_text(pins) if os.access(pins, os.F_OK) else ""
+    except UnusableFileError as error:
+        raise PackageError(f"cannot be looked up, as {pins} {error.reason}") from None
     requirements = []
     for number, line in enumerate(text.splitlines(), 1):
         if wanted := _COMMENT_OR_OPTION.sub("", line).strip().removesuffix("\\"):
@@ -76,6 +75,6 @@ def _requirements(pins: Path) -> list[Requirement]:
                 requirement = Requirement(wanted)
                 if requirement.marker is None or requirement.marker.evaluate():
                     requirements.append(requirement)
-            except (ValueError, KeyError):
+            except (ValueError, KeyError, RecursionError):
                 raise PackageError(f"cannot be looked up, as line {number} of {pins} is not NAME==VERSION") from None
     return requirements

@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from clawplane.control.auth.external.settings import (
     GitHub,
     OpenId,
 )
+from clawplane.credential_files import trusting
 from clawplane.server.settings.variables import BadValueError, Variables, dns_name, matching, one_of, switch
 
 RECOVERY_USER = "OCC_AUTH_GITHUB_RECOVERY_USER_ID"
@@ -40,14 +40,11 @@ def read_external_sign_in(variables: Variables, base_url: str | None, extra_ca: 
     variables.forbid("cannot be combined with external sign-in, whose cookie is never shared", "OCC_AUTH_COOKIE_DOMAIN")
     if "google" in providers and base_url and not base_url.startswith("https:"):
         variables.refuse("OCC_AUTH_BASE_URL", "must be https:// with Google sign-in")
-    tls = ssl.create_default_context()
-    if extra_ca:
-        tls.load_verify_locations(extra_ca)
     return ExternalSignIn(
         providers=providers,
         recovery_user_id=variables.read(RECOVERY_USER, str.strip) or "",
         recovery_only=recovery_only,
-        tls=tls,
+        tls=trusting(extra_ca),
     )
 
 

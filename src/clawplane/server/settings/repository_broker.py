@@ -13,6 +13,7 @@ from joserfc.jwk import RSAKey
 from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 
+from clawplane.credential_files import trusting
 from clawplane.drivers.cluster import AbsolutePath
 from clawplane.drivers.github.app import Addresses, read_key
 from clawplane.drivers.github.files import BadFileError, read_as
@@ -104,7 +105,7 @@ def read_broker(environment: Mapping[str, str]) -> BrokerProcess:
     source = variables.read("OCC_REPOSITORY_CONFIG_PATH", parse.absolute_path) or INPUTS / "config.json"
     origin = variables.read("OCC_REPOSITORY_PUBLIC_ORIGIN", parse.matching(_ORIGIN, _AN_ORIGIN))
     backend_id = variables.read("OCC_REPOSITORY_BACKEND_ID", str)
-    trust = variables.read("NODE_EXTRA_CA_CERTS", _trusting) or ssl.create_default_context()
+    trust = trusting(variables.read("NODE_EXTRA_CA_CERTS", parse.authorities_file))
     try:
         config = read_as(_ConfigFile, source)
         gateway, backend = config.gateway, config.backend
@@ -143,12 +144,3 @@ def read_broker(environment: Mapping[str, str]) -> BrokerProcess:
 def _file(named: str | None, mounted: Path) -> Path:
     """Upstream's sidecar reads the chart's mounts whatever its config says, so a config may name what is not there."""
     return Path(named) if named and (os.access(named, os.F_OK) or not os.access(mounted, os.F_OK)) else mounted
-
-
-def _trusting(path: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(path)
-    except OSError:
-        raise parse.BadValueError("must name a readable file of PEM certificates") from None
-    return context

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 
 from clawplane.control.auth.external.settings import ExternalSignIn
+from clawplane.streams import read_at_most
 
 TIMEOUT_SECONDS = 10
 MAX_BYTES = 64 * 1024
@@ -73,11 +74,8 @@ async def fetch(http: aiohttp.ClientSession, what: str, url: str, *, also: Colle
     async with http.request("POST" if "data" in request else "GET", url, allow_redirects=False, **request) as response:
         if response.status != 200 and response.status not in also:
             raise outage(f"The provider answered {response.status} when asked for {what}.")
-        raw = bytearray()
-        async for chunk in response.content.iter_chunked(MAX_BYTES):
-            raw += chunk
-            if len(raw) > MAX_BYTES:
-                raise outage(f"The provider sent more than {MAX_BYTES} bytes when asked for {what}.")
+        if (raw := await read_at_most(response.content.iter_any(), MAX_BYTES)) is None:
+            raise outage(f"The provider sent more than {MAX_BYTES} bytes when asked for {what}.")
     try:
         return json.loads(raw)
     except (ValueError, RecursionError):

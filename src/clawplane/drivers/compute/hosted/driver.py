@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence, Set
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
-from typing import Any
+from dataclasses import replace
 
 from clawplane.contracts import (
     AgentRef,
@@ -19,23 +19,25 @@ from clawplane.contracts import (
     Revision,
     Workload,
 )
-from clawplane.drivers.compute.diagnostics import ask_gateway, check, passes
+from clawplane.drivers.compute import reloads
+from clawplane.drivers.compute.diagnostics import ask_gateway, caller, check
 from clawplane.drivers.compute.embedded import read_secrets, require_embedded
 from clawplane.drivers.compute.failures import failure
 from clawplane.drivers.compute.hooks import Hooks
 from clawplane.drivers.compute.hosted import status, verdicts
-from clawplane.drivers.compute.hosted.berth import Berth, Sighting
+from clawplane.drivers.compute.hosted.berth import Berth, Seat, Sighting
 from clawplane.drivers.compute.hosted.bundle import Setting, bundle, gateway_config
-from clawplane.drivers.compute.hosted.tunnel import not_serving, tunnel
+from clawplane.drivers.compute.hosted.heirs import inherit, seat_of
+from clawplane.drivers.compute.hosted.tunnel import answers, way_in
 from clawplane.drivers.compute.plugins import ask_for_warnings
 from clawplane.drivers.compute.reports import failed_check
-from clawplane.drivers.compute.transfers import own_errors, transferring
+from clawplane.drivers.compute.transfers import transferring
 from clawplane.openclaw.credentials import CredentialError
-from clawplane.openclaw.gateway import connected
 from clawplane.openclaw.values import ConfigError
 from clawplane.schemas.base import Document
 from clawplane.schemas.deployments import DeploymentWarning
 from clawplane.schemas.runtime import Check
+from clawplane.streams import own_errors
 
 
 class HostedCompute(ComputeDriver):
@@ -80,15 +82,16 @@ class HostedCompute(ComputeDriver):
 
     async def activate_revision(self, revision: Revision, launch: Launch) -> None:
         async with self._berth(revision.agent) as berth:
-            seen = await berth.look(revision)
-            if not (verdicts.failed_trial(revision, seen) or _is_under_way(seen)):
-                await self._converge(berth, revision, launch, seen)
-                seen = await berth.look(revision)
-            if problem := verdicts.failed_trial(revision, seen):
-                raise problem
-            if not await _answers(berth, revision, seen, "healthz"):
-                raise NotReadyError(verdicts.progress(revision, seen))
-            if seen.stage != "settled":
+            own = await berth.look(revision)
+            if seat := await inherit(berth, revision, launch, own, self._setting(revision)):
+                await _refresh_secrets(berth, seat.folder, revision, launch)
+                await berth.run(seat.folder)
+            else:
+                own = await self._run_in_own_folder(berth, revision, launch, own)
+                seat = Seat(revision, own)
+            if not await answers(berth, *seat, "healthz"):
+                raise NotReadyError(verdicts.progress(revision, seat.seen))
+            if own.stage != "settled":
                 await berth.set_stage(revision, "settled")
 
     async def plugin_warnings(self, revision: Revision) -> Sequence[DeploymentWarning]:
@@ -98,16 +101,17 @@ class HostedCompute(ComputeDriver):
         """The state is put back by the revision that starts next."""
         async with self._berth(revision.agent) as berth:
             await self._hooks.before_workload_stop(revision.agent, revision.id)
-            if (await berth.survey()).running == revision.id:
+            if (await berth.survey()).owner == revision.id:
                 await _stop(berth)
 
     async def retire_revisions(self, agent: AgentRef, keep: Set[str]) -> None:
         async with self._berth(agent) as berth:
             survey = await berth.survey()
-            retired = survey.revisions - keep
+            stays = survey.owner in keep
+            retired = survey.revisions - keep - ({survey.running} if stays else set())
             for revision_id in retired:
                 await self._hooks.before_workload_stop(agent, revision_id)
-            if survey.running not in (None, *keep):
+            if survey.running and not stays:
                 await _stop(berth)
             if retired:
                 with transferring():
@@ -140,40 +144,46 @@ class HostedCompute(ComputeDriver):
 
     @asynccontextmanager
     async def gateway(self, revision: Revision) -> AsyncIterator[GatewayEndpoint]:
-        async with self._berth(revision.agent, for_step=False) as berth:
-            credential = status.credential_of(await berth.look(revision))
-            if credential is None:
-                raise not_serving()
-            async with tunnel(lambda: berth.open_relay(revision)) as url:
-                yield GatewayEndpoint(url=url, token=credential)
+        async with (
+            self._berth(revision.agent, for_step=False) as berth,
+            way_in(berth, *await seat_of(berth, revision)) as endpoint,
+        ):
+            yield endpoint
 
     async def describe_runtime(self, revision: Revision) -> Workload:
         async with self._berth(revision.agent, for_step=False) as berth:
-            seen = await berth.look(revision)
-            return status.describe(revision, seen, await _answers(berth, revision, seen, "readyz"), self.log_retention)
+            folder, seen = await seat_of(berth, revision)
+            return status.describe(revision, seen, await answers(berth, folder, seen, "readyz"), self.log_retention)
 
     async def read_logs(self, revision: Revision, request: LogRequest) -> LogChunk:
         async with self._berth(revision.agent, for_step=False) as berth:
-            return await status.read_logs(berth, revision, request)
+            return await status.read_logs(berth, revision, await seat_of(berth, revision), request)
 
     async def diagnose(self, revision: Revision) -> Sequence[Check]:
-        async def call(method: str) -> Any:
-            async with self.gateway(revision) as at, connected(at.url, at.token, at.headers, at.tls) as gateway:
-                return await gateway.call(method)
-
         pod = next(iter((await self.describe_runtime(revision)).pods), None)
         return [
             check("process", "GATEWAY_NOT_RUNNING", pod is not None and pod.containers[0].state == "running"),
             check("readiness", "GATEWAY_NOT_READY", pod is not None and pod.ready),
-            *await ask_gateway(call),
+            *await ask_gateway(caller(lambda: self.gateway(revision))),
         ]
+
+    async def _run_in_own_folder(self, berth: Berth, revision: Revision, launch: Launch, seen: Sighting) -> Sighting:
+        if seen.heir:  # so the config there is not its own
+            if seen.run:
+                await _stop(berth)
+            seen = replace(seen, furnished=False, run=None)
+        if not (verdicts.failed_trial(revision, seen) or _is_under_way(seen)):
+            await self._converge(berth, revision, launch, seen)
+            seen = await berth.look(revision)
+        if problem := verdicts.failed_trial(revision, seen):
+            raise problem
+        return seen
 
     async def _converge(self, berth: Berth, revision: Revision, launch: Launch, seen: Sighting) -> None:
         if not seen.furnished:
             await self._furnish(berth, revision, launch)
         elif seen.stage != "trial":
-            with suppress(DriverError):  # a restart must not depend on the Secret store
-                await berth.deliver(revision, await _delivery(revision, launch))
+            await _refresh_secrets(berth, revision, revision, launch)
         if seen.run is None:
             await self._hooks.before_workload_start(revision)
         await berth.run(revision)
@@ -197,16 +207,14 @@ def _is_under_way(seen: Sighting) -> bool:
 
 
 async def _delivery(revision: Revision, launch: Launch) -> Document:
-    return {"secrets": await read_secrets(revision, launch), "files": dict(launch.workspace_files)}
+    secrets = await read_secrets(revision, launch)
+    fingerprint = reloads.fingerprint(revision, secrets)
+    return {"secrets": secrets, "fingerprint": fingerprint, "files": dict(launch.workspace_files)}
 
 
-async def _answers(berth: Berth, revision: Revision, seen: Sighting, probe: str) -> bool:
-    if status.credential_of(seen) is None:
-        return False
-    with suppress(NotReadyError):
-        async with tunnel(lambda: berth.open_relay(revision)) as url:
-            return await passes(url, probe)
-    return False
+async def _refresh_secrets(berth: Berth, folder: Revision, revision: Revision, launch: Launch) -> None:
+    with suppress(DriverError):  # a restart must not depend on the Secret store
+        await berth.deliver(folder, await _delivery(revision, launch))
 
 
 async def _stop(berth: Berth) -> None:

@@ -9,10 +9,11 @@ from pathlib import Path
 from yarl import URL
 
 from clawplane.contracts import AgentRef, DependencyUnavailableError, GatewayEndpoint
+from clawplane.credential_files import read_token, trusting
+from clawplane.documents import DocumentError
 from clawplane.drivers.compute.kubernetes.options import Routing
 from clawplane.drivers.compute.kubernetes.render.config import IDENTITY, IDENTITY_HEADER
-from clawplane.drivers.compute.kubernetes.render.network import route_path
-from clawplane.drivers.tls import trusting
+from clawplane.drivers.compute.kubernetes.render.services import route_path
 from clawplane.schemas.base import Document
 
 # OpenClaw wants a trusted proxy to name its client. This is the address that RFC 7600 sets aside for "none".
@@ -42,12 +43,10 @@ class Router:
         if self.key_path is None:
             raise DependencyUnavailableError("Gateways are routed, and OCC_GATEWAY_API_KEY_PATH is not set.")
         try:
-            key = self.key_path.read_text("ascii").strip()
-        except (OSError, ValueError):
-            key = ""
-        if not (key and key.isprintable()):
-            raise DependencyUnavailableError("The file that OCC_GATEWAY_API_KEY_PATH names holds no key just now.")
-        return key
+            return read_token(self.key_path)
+        except DocumentError:
+            message = "The file that OCC_GATEWAY_API_KEY_PATH names holds no key just now."
+            raise DependencyUnavailableError(message) from None
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

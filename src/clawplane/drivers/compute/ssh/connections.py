@@ -9,6 +9,7 @@ from pathlib import Path
 import asyncssh
 
 from clawplane.contracts import DependencyUnavailableError, NotReadyError, TransientDependencyError
+from clawplane.credential_files import read_pem
 from clawplane.documents import DocumentError, read_text
 from clawplane.drivers.compute.ssh.options import Connection, Host
 
@@ -100,9 +101,10 @@ class Line:
 
 def read_keys(settings: Connection) -> tuple[list[asyncssh.SSHKeyPair], asyncssh.SSHKnownHosts]:
     try:
-        key = asyncssh.import_private_key(read_text(Path(settings.identity_file)).replace("\r\n", "\n"))
+        key = asyncssh.import_private_key(read_pem(Path(settings.identity_file)))
         certificate = Path(f"{settings.identity_file}-cert.pub")  # where OpenSSH looks
-        pairs = asyncssh.load_keypairs([(key, str(certificate)) if certificate.exists() else key])
+        certified = asyncssh.import_certificate(read_text(certificate)) if certificate.exists() else None
+        pairs = asyncssh.load_keypairs([(key, certified) if certified else key])
     except (DocumentError, OSError, ValueError):
         raise _unusable("identityFile", "a private key with no passphrase") from None
     try:
