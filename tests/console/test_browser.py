@@ -120,6 +120,8 @@ async def test_an_agent_is_made_from_a_preset_or_from_a_servers_models(page, liv
     await fill(page, Name="support")
     await press(page, "Create and deploy")
     await sees(page, "custom/large-1")
+    for tab in "Channels", "Plugins", "Repositories":  # which the form does not ask about
+        await expect(page.get_by_role("navigation", name="support").get_by_role("link", name=tab)).to_be_visible()
 
     await follow(page, "Files")
     await expect(page.get_by_role("textbox", name="SOUL.md")).to_have_value("Be brief.\n")

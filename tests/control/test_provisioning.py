@@ -15,6 +15,7 @@ from clawplane.drivers.configuration.filesystem import FilesystemConfigurations
 from clawplane.schemas.provisioning import AgentProvision
 from clawplane.testing.model_server import model_config
 from clawplane.testing.waiting import until
+from tests.control.test_accounts import terminal_of
 from tests.support.api import some_id
 from tests.support.crashes import crashing, outliving
 from tests.support.idle_plane import afresh, idle_plane
@@ -114,6 +115,14 @@ def test_one_request_gives_a_serving_agent(live_plane, api):
     ]
     assert len({event["actorId"] for event in events}) == 1
     assert start(api, body) == api.post(f"{job['url']}/retry").data == done
+
+
+def test_each_step_is_audited_with_the_personal_token_that_asked(live_plane, api):
+    job = worked(live_plane, start(terminal_of(api.signed_in(**ADMIN)), request(api.new_secret())))
+
+    details = [event.get("details", {}) for event in live_plane.events() if event["action"] != "reconcile"]
+    tokens = [each.get("actorPersonalTokenId") for each in details if each.get("workId") == job["workId"]]
+    assert (len(tokens) > 3, len(set(tokens)), all(tokens)) == (True, 1, True)
 
 
 def test_a_request_id_names_one_job_for_each_actor(live_plane, api):

@@ -16,6 +16,7 @@ from urllib.parse import quote
 import psutil
 import psycopg
 
+from clawplane.control.background import alongside
 from clawplane.files import make_private_directory
 from clawplane.local.errors import StartError
 
@@ -34,12 +35,8 @@ async def private_postgres(programs: Path, home: Path) -> AsyncIterator[str]:
         if not server.data.exists():
             await server.create()
         await asyncio.to_thread(_hand_over, server.data, sockets)
-        running = asyncio.create_task(server.keep_running(await server.start()))
-        try:
+        async with alongside(server.keep_running(await server.start())):
             yield server.url
-        finally:
-            running.cancel()
-            await asyncio.wait([running])
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,16 @@
 """`serve api` and `serve worker`: start in order, run until a signal, and stop in reverse."""
 
-import asyncio
 import os
-import signal
 import socket
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import replace
 from ipaddress import ip_address
-
-import uvloop
 
 from clawplane.contracts import DriverError
 from clawplane.control.audit.chain import sealing
 from clawplane.control.auth import recovery
 from clawplane.control.installation import checks
-from clawplane.control.installation.bootstrap import installation_id
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
 from clawplane.control.plane import Plane
@@ -23,6 +18,7 @@ from clawplane.control.presets.seeds import seed_existing_namespaces
 from clawplane.control.service_accounts.upkeep import keeping_accounts
 from clawplane.schemas.installation import Backend
 from clawplane.server.installation import open_drivers
+from clawplane.server.lifetime import GRACE_SECONDS, LINGER_SECONDS, serve_until_signalled
 from clawplane.server.logs import log_as_json
 from clawplane.server.metrics import fleet_gauges, serving_metrics
 from clawplane.server.settings import SettingError
@@ -37,20 +33,16 @@ from clawplane.server.settings.services import (
     read_worker_process,
 )
 from clawplane.server.settings.snapshots import open_vault
-from clawplane.server.startup import blaming, open_database
+from clawplane.server.startup import blaming, open_database, require_installation
 from clawplane.server.worker import working
-
-# With the chart's pause of 5 s before the signal, these fit in its grace period of 330 s.
-LINGER_SECONDS = 5
-GRACE_SECONDS = 300
 
 
 def serve_api(environment: Mapping[str, str]) -> None:
-    uvloop.run(until_signalled(running_api(read_api(environment))))
+    serve_until_signalled(running_api(read_api(environment)))
 
 
 def serve_worker(environment: Mapping[str, str]) -> None:
-    uvloop.run(until_signalled(running_worker(read_worker_process(environment))))
+    serve_until_signalled(running_worker(read_worker_process(environment)))
 
 
 @asynccontextmanager
@@ -110,8 +102,7 @@ async def _open_plane(service: str, settings: ServiceSettings) -> AsyncIterator[
             )
         )
         with blaming(settings.database):
-            if (found := await installation_id(db)) is None:
-                raise SettingError("OCC_DATABASE_URL names a database with no Installation. Run `clawplane bootstrap`.")
+            found = await require_installation(db)
             drivers = await stack.enter_async_context(open_drivers(installation, db, settings.surroundings))
         try:
             for finding in await drivers.compute.preflight():
@@ -166,17 +157,3 @@ def listen(listener: Listener) -> socket.socket:
     except OSError as error:
         names, reason = f"{listener.prefix}HOST and {listener.prefix}PORT", os.strerror(error.errno or 0).lower()
         raise SettingError(f"{names} cannot be listened on: {reason}.") from None
-
-
-async def until_signalled(service: AbstractAsyncContextManager[object]) -> None:
-    """The first signal ends the service in good order, even while it starts. A second cuts that short."""
-
-    async def run() -> None:
-        async with service:
-            await asyncio.Future()
-
-    running = asyncio.create_task(run())
-    for number in signal.SIGINT, signal.SIGTERM:
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-    with suppress(asyncio.CancelledError):
-        await running

@@ -3,11 +3,11 @@
 from clawplane.contracts import Resource
 from clawplane.contracts.channel import ChannelLookupError
 from clawplane.control import rows
-from clawplane.control.channels.tokens import read_token
 from clawplane.control.errors import ApiError, invalid_field, not_implemented, rate_limited, unavailable
 from clawplane.control.http.call import Call
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.rate_limits import RateLimit
+from clawplane.control.secrets.reading import value_for
 from clawplane.schemas.channels import DirectoryLookup, DirectoryPage
 from clawplane.store.tables import agents, configurations
 
@@ -23,7 +23,7 @@ async def lookup(call: Call, body: DirectoryLookup) -> DirectoryPage:
         raise not_implemented("No Driver of this Installation offers a channel directory.")
     if excess := await LOOKUPS.spend(call.plane, call.caller.principal_id):
         raise rate_limited(_RATE_LIMITED, "Too many lookups. Try again in a minute.", excess.retry_after)
-    token = await read_token(call, driver, secret.id)
+    token = await value_for(call.plane, call.namespace_id, secret.id, [driver.host])
     await call.record(secret, kind="access", directory=body.kind)
     try:
         return await driver.lookup_directory(token, body)

@@ -1,27 +1,14 @@
-"""Handing a Secret's value to the Channel Driver, and checking a revision's tokens before it is admitted."""
+"""Checking a revision's channel tokens before it is admitted."""
 
-from clawplane.contracts.channel import ChannelCredentialError, ChannelDriver
-from clawplane.control import rows
+from clawplane.contracts.channel import ChannelCredentialError
 from clawplane.control.deployments import revisions
-from clawplane.control.errors import ApiError, conflict
+from clawplane.control.errors import ApiError
 from clawplane.control.http.call import Call
 from clawplane.control.logs import log
-from clawplane.control.secrets.records import committed_value
-from clawplane.control.storage import writes
+from clawplane.control.secrets.reading import value_for
 from clawplane.openclaw.values import field_name, section, variables_in
 from clawplane.schemas.deployments import AgentRevision, RevisionContent
 from clawplane.schemas.problems import Problem
-from clawplane.store.tables import secrets
-
-
-async def read_token(call: Call, driver: ChannelDriver, secret_id: str) -> str:
-    """The caller must have been found to hold `secret:operate`."""
-    async with call.db.exclusive(secret_id):
-        secret = await rows.get(call, secrets, secret_id)
-        writes.check_owner(call.plane.drivers.secret, secret)
-        if secret.allowed_hosts and driver.host not in secret.allowed_hosts:
-            raise conflict(f"Secret {secret_id} is limited by allowedHosts, which do not include {driver.host}.")
-        return await committed_value(call.plane, secret)
 
 
 async def require_working(call: Call, agent_id: str, content: RevisionContent) -> None:
@@ -31,7 +18,8 @@ async def require_working(call: Call, agent_id: str, content: RevisionContent) -
         return
 
     async def read(variable: str) -> str | None:
-        return await read_token(call, driver, bindings[variable].source.id) if variable in bindings else None
+        binding = bindings.get(variable)
+        return await value_for(call.plane, call.namespace_id, binding.source.id, [driver.host]) if binding else None
 
     try:
         await driver.validate_credentials(content.configuration, read)

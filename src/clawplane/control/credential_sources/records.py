@@ -4,16 +4,13 @@ from collections.abc import Mapping
 
 from clawplane.contracts import ResourceConflictError
 from clawplane.contracts.credential_gateway import CredentialGatewayDriver, SourceRef, SourceType
-from clawplane.control import rows
-from clawplane.control.errors import conflict, not_found
+from clawplane.control.errors import conflict
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.plane import Plane
-from clawplane.control.secrets.records import committed_value
-from clawplane.control.storage.writes import check_owner
+from clawplane.control.secrets.reading import value_for
 from clawplane.schemas.credential_sources import CredentialSource, CredentialSourceRef, SourceStatus
 from clawplane.schemas.secrets import SecretRef
 from clawplane.store.database import Row
-from clawplane.store.tables import secrets
 
 
 def render(row: Row, status: SourceStatus | None = None) -> CredentialSource:
@@ -57,15 +54,4 @@ def gateway_of(plane: Plane, row: Row) -> CredentialGatewayDriver:
 
 async def read_values(plane: Plane, namespace_id: str, kind: SourceType, ids: Mapping[str, str]) -> dict[str, str]:
     """Takes each Secret's `exclusive` lock in turn, so the caller may hold no other."""
-    values = {}
-    for field, secret_id in ids.items():
-        async with plane.db.exclusive(secret_id):
-            secret = await rows.find(plane.db, secrets, namespace_id, secret_id)
-            if secret is None:
-                raise not_found(f"Secret {secret_id}")
-            check_owner(plane.drivers.secret, secret)
-            if secret.allowed_hosts and (others := kind.hosts - set(secret.allowed_hosts)):
-                message = f"Secret {secret_id} is limited by allowedHosts, which do not include {min(others)}."
-                raise ResourceConflictError(message)
-            values[field] = await committed_value(plane, secret)
-    return values
+    return {field: await value_for(plane, namespace_id, secret_id, kind.hosts) for field, secret_id in ids.items()}

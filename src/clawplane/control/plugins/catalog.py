@@ -4,11 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from clawplane.contracts.plugin import CatalogCredential, PluginDiscoveryError, PluginDriver
-from clawplane.control import rows
 from clawplane.control.agents import records as agents
 from clawplane.control.errors import (
     ApiError,
-    conflict,
     invalid_field,
     not_found,
     not_implemented,
@@ -20,8 +18,7 @@ from clawplane.control.namespaces import service as namespaces
 from clawplane.control.plane import Plane
 from clawplane.control.rate_limits import RateLimit
 from clawplane.control.secrets import uses
-from clawplane.control.secrets.records import committed_value
-from clawplane.control.storage import writes
+from clawplane.control.secrets.reading import value_for
 from clawplane.schemas.base import Document
 from clawplane.schemas.plugin_catalog import (
     AgentPluginLookup,
@@ -35,7 +32,6 @@ from clawplane.schemas.plugin_catalog import (
     PluginSearch,
 )
 from clawplane.schemas.secrets import SecretRef
-from clawplane.store.tables import secrets
 
 LOOKUPS = RateLimit("plugin discovery", uses=120, seconds=60)
 _RATE_LIMITED = "PLUGIN_DISCOVERY_RATE_LIMITED"
@@ -112,12 +108,7 @@ async def _asking(call: Call, body: CatalogAccess) -> AsyncIterator[tuple[Plugin
 
 async def _read(call: Call, driver: PluginDriver, ref: SecretRef, field: str) -> str:
     await uses.require_usable(call, ref, (field,))
-    async with call.db.exclusive(ref.id):
-        secret = await rows.get(call, secrets, ref.id)
-        writes.check_owner(call.plane.drivers.secret, secret)
-        if secret.allowed_hosts and (others := set(driver.hosts) - set(secret.allowed_hosts)):
-            raise conflict(f"Secret {ref.id} is limited by allowedHosts, which do not include {min(others)}.")
-        value = await committed_value(call.plane, secret)
+    value = await value_for(call.plane, call.namespace_id, ref.id, driver.hosts)
     await call.record(call.resource("secret", ref.id), kind="access")
     return value
 

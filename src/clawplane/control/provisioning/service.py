@@ -70,7 +70,7 @@ def _require_offered(call: Call, body: AgentProvision) -> None:
 
 
 async def _add(call: Call, body: AgentProvision) -> Row:
-    job_id, secret_ids = call.plane.new_id("work"), _secret_ids(body)
+    job_id, secret_ids, caller = call.plane.new_id("work"), _secret_ids(body), call.caller
     references.require_consistent(body)
     references.require_backend(call.plane, body.backend_id)
     await uses.keep(call, secret_ids)
@@ -83,8 +83,8 @@ async def _add(call: Call, body: AgentProvision) -> Row:
             provisioning_jobs.insert().values(
                 id=job_id,
                 namespace_id=call.namespace_id,
-                actor_id=call.caller.principal_id,
-                credential={"account_id": call.caller.account_id, "key_id": call.caller.key_id},
+                actor_id=caller.principal_id,
+                credential={"account_id": caller.account_id, "key_id": caller.key_id, "token_id": caller.token_id},
                 request_id=body.request_id,
                 fingerprint=_fingerprint(body),
                 request=body.model_dump(mode="json"),

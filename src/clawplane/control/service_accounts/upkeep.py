@@ -2,10 +2,10 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from typing import get_args
 
+from clawplane.control.background import alongside
 from clawplane.control.device_logins.service import remove_expired
 from clawplane.control.logs import log
 from clawplane.control.plane import Plane
@@ -17,14 +17,8 @@ SECONDS = 30
 ROUNDS_PER_WARNING = 120
 
 
-@asynccontextmanager
-async def keeping_accounts(plane: Plane) -> AsyncIterator[None]:
-    running = asyncio.create_task(_keep_up(plane))
-    try:
-        yield
-    finally:
-        running.cancel()
-        await asyncio.wait([running])
+def keeping_accounts(plane: Plane) -> AbstractAsyncContextManager[None]:
+    return alongside(_keep_up(plane))
 
 
 async def _keep_up(plane: Plane) -> None:
