@@ -9,7 +9,7 @@ unexport TEST_KUBECONFIG
 # The install compiles nothing, so with this set each process would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run generate lint fetch test test-slow test-cluster cluster-up retest-cluster cluster-down bench
+.PHONY: install run generate lint fetch test test-slow test-cluster cluster-up retest-cluster cluster-down chaos bench
 
 install: .venv/installed
 
@@ -62,6 +62,10 @@ retest-cluster: install
 
 cluster-down:
 	$(CLUSTER)/cluster down
+
+chaos: install
+	$(BIN)/clawplane runtime install
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
