@@ -126,7 +126,7 @@ def test_agents_that_need_attention(remote, live_plane, api):
     found = examine(remote)
 
     assert found["agents"].startswith("failed: broken: failed. Revision 1 failed: No such model.")
-    assert found["model keys"].startswith("warning: A model key is within reach of exposed.")
+    assert found["model keys"].startswith("warning: These Agents can read their model key: exposed.")
     assert live_plane.events() == events
 
 

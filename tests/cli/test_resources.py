@@ -73,7 +73,8 @@ def test_a_key_with_rights_on_one_agent_works_by_id(cli, helper, live_plane):
     assert stat.S_IMODE(Path("bot.json").stat().st_mode) == 0o600
     assert cli(f"chat {helper['id']} hi --service-key-file bot.json").out == live_plane.gateway.reply + "\n"
     assert cli(f"status {helper['id']} --service-key-file bot.json").rows[0]["STATE"] == "unknown"
-    assert "HTTP 403" in cli.error("chat helper hi --service-key-file bot.json")
+    by_name = cli.error("chat helper hi --service-key-file bot.json")
+    assert ("HTTP 403" in by_name, by_name.endswith("you can give the Agent's ID instead.")) == (True, True)
 
     assert cli(f"iam access-binding delete {binding['ID']}").out == f"Deleted access-binding {binding['ID']}.\n"
     assert cli(f"service-key revoke {issued['id']}").rows == [{"ID": issued["id"], "REVOKED": "true"}]

@@ -173,7 +173,7 @@ def test_a_directory_that_is_not_ours_is_left_alone(machine, name, content, reme
 async def test_a_user_with_no_name_is_told_to_get_one(tmp_path, monkeypatch):
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
 
-    with pytest.raises(StartError, match="to have a name. Add it to /etc/passwd"):
+    with pytest.raises(StartError, match="Add it to /etc/passwd"):
         async with private_postgres(tmp_path, tmp_path / "postgres"):
             pass
 

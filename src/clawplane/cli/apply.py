@@ -120,7 +120,7 @@ def _row(outcome: _Outcome, wait: bool) -> Row:
 def _in_words(row: Row) -> list[str]:
     summary = {
         "planned": "would change",
-        "failed": "failed, on the way through this plan" if row["changes"] else "failed",
+        "failed": "failed. The plan was:" if row["changes"] else "failed",
         "updated": "updated, with no restart",
         "serving": f"revision {row['revision']} is serving",
         "deploying": f"revision {row['revision']} is deploying; `clawplane status` shows how it goes",

@@ -40,7 +40,7 @@ _COMMANDS = [
     (_RESOURCES, "configuration", "resources:configuration", "Manage native OpenClaw configs."),
     (_RESOURCES, "credential-source", "credential_sources:source", "Manage keys that a Credential Gateway holds."),
     (_RESOURCES, "iam", "resources:iam", "Manage and explain who may do what."),
-    (_RESOURCES, "installation", "resources:installation", "Inspect it, check its file, or change its key."),
+    (_RESOURCES, "installation", "resources:installation", "Show the Installation, check its file, or reseal Secrets."),
     (_RESOURCES, "namespace", "resources:namespace", "Manage tenants."),
     (_RESOURCES, "preset", "resources:preset", "Manage templates for Agents."),
     (_RESOURCES, "plugin", "plugins:plugin", "Find plugins, and give them to Agents."),

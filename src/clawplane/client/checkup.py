@@ -104,10 +104,10 @@ def _model_keys(agents: Sequence[Observation]) -> Finding:
     holders = [seen for seen in agents if _holds_its_key(seen)]
     if exposed := [seen for seen in holders if seen.agent.model_proxy != "off"]:
         remedy = "Deploy with `model.proxy: required`, which uses the model proxy or says what stands in the way."
-        return Finding("model keys", "warning", f"A model key is within reach of {_names(exposed)}.", remedy)
+        return Finding("model keys", "warning", f"These Agents can read their model key: {_names(exposed)}.", remedy)
     if holders:
-        return Finding("model keys", "ok", f"Held only where the proxy is switched off: {_names(holders)}.")
-    return Finding("model keys", "ok", "No Agent was found to hold one.")
+        return Finding("model keys", "ok", f"Only Agents with the model proxy off hold a key: {_names(holders)}.")
+    return Finding("model keys", "ok", "No Agent was found to hold its model key.")
 
 
 def _holds_its_key(seen: Observation) -> bool:
@@ -121,8 +121,8 @@ def _snapshots(agents: Sequence[Observation], snapshots: Sequence[Snapshot] | No
     saved = {snapshot.agent_id for snapshot in snapshots if snapshot.status == "ready"}
     if unsaved := [seen for seen in agents if seen.agent.active_revision_id and seen.agent.id not in saved]:
         remedy = f"clawplane snapshot schedule {shlex.quote(unsaved[0].agent.name)} --every-hours 24 --keep 7"
-        return Finding("snapshots", "warning", f"There is none of {_names(unsaved)}.", f"For each: {remedy}")
-    return Finding("snapshots", "ok", "No running Agent lacks one.")
+        return Finding("snapshots", "warning", f"There is no snapshot of {_names(unsaved)}.", f"For each: {remedy}")
+    return Finding("snapshots", "ok", "Every running Agent has a snapshot.")
 
 
 def _names(agents: Sequence[Observation]) -> str:

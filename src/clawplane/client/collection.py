@@ -8,9 +8,10 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel, to_snake
 
-from clawplane.client.errors import InputError, UnknownNameError
+from clawplane.client.errors import ApiError, InputError, UnknownNameError
 from clawplane.client.transport import Transport, segment
 from clawplane.schemas.base import id_pattern
+from clawplane.schemas.envelope import Error
 
 PAGE_SIZE = 500
 
@@ -68,7 +69,14 @@ class Collection(Generic[Resource, Create]):
             return reference
         if not self._named or is_id(reference, "[a-z]+"):
             raise InputError(f"{reference!r} is not a valid {kind} ID, which is {self._prefix}_ and a UUID.")
-        if resource := await self.find(reference):
+        try:
+            resource = await self.find(reference)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            remedy = f"Finding {reference!r} by name needs that; you can give the {kind}'s ID instead."
+            raise ApiError(403, Error(code=error.code, message=f"{error.message} {remedy}"), error.request_id) from None
+        if resource:
             return resource.id
         command = to_snake(kind).replace("_", "-")
         raise UnknownNameError(f"No {kind} is named {reference!r}. `clawplane {command} list` shows their names.")
