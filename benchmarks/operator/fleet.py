@@ -9,10 +9,9 @@ from contextlib import aclosing
 from benchmarks.operator.bare_client import MANAGER, BareClient, serialised
 from benchmarks.operator.process import OPERATOR_NAMESPACE
 from clawplane.kube.api import Api
-from clawplane.kube.kinds import CONFIG_MAP, NAMESPACE, SECRET, Key, Kind
+from clawplane.kube.kinds import CONFIG_MAP, NAMESPACE, SECRET, Key, Kind, kind_of
 from clawplane.operator.crd.instance import INSTANCE, InstanceSpec
 from clawplane.operator.definitions import DEFINITION, definitions
-from clawplane.operator.reconcile.cluster import KINDS
 from clawplane.operator.render.inputs import Instance, Sources
 from clawplane.operator.render.objects import all_objects
 from clawplane.operator.render.secrets import generated_secrets
@@ -42,7 +41,7 @@ def objects_of(document: Document) -> list[tuple[Kind, Document]]:
     """What the operator would make for an instance, with the generated Secrets filled."""
     instance = Instance(*Key.of(document), InstanceSpec.model_validate(document["spec"]), document["metadata"]["uid"])
     contents = {Key.of(secret.shell): secret.contents() for secret in generated_secrets(instance)}
-    objects = [(KINDS[each["kind"]], each) for each in all_objects(instance, Sources())]
+    objects = [(kind_of(each), each) for each in all_objects(instance, Sources())]
     return [(kind, each | {"stringData": contents[Key.of(each)]} if kind is SECRET else each) for kind, each in objects]
 
 

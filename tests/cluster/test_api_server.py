@@ -7,11 +7,10 @@ import pytest
 
 from clawplane.documents import read_documents
 from clawplane.kube.api import ApiError
-from clawplane.kube.kinds import POD, STATEFUL_SET
+from clawplane.kube.kinds import POD, STATEFUL_SET, kind_of
 from clawplane.openclaw.values import walk, with_defaults
 from clawplane.operator.crd.defaults import CLUSTER_DEFAULTS
 from clawplane.operator.crd.instance import INSTANCE
-from clawplane.operator.reconcile.cluster import KINDS
 from clawplane.operator.render.objects import all_objects
 from clawplane.operator.render.secrets import generated_secrets
 from clawplane.operator.render.storage import volume
@@ -45,7 +44,7 @@ async def admit(space, spec):
     subject = instance(stored["spec"], namespace=space.name)
     contents = {secret.shell["metadata"]["name"]: secret.contents() for secret in generated_secrets(subject)}
     for document in all_objects(subject, SOURCES):
-        kind, name = KINDS[document["kind"]], document["metadata"]["name"]
+        kind, name = kind_of(document), document["metadata"]["name"]
         filled = document | {"stringData": contents[name]} if kind.name == "Secret" else document
         await space.api.apply(kind, filled, manager="t", dry_run=True)
         if kind is STATEFUL_SET:

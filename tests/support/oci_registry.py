@@ -22,7 +22,8 @@ from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 import aiohttp
 from aiohttp import web
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import padding
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from yarl import URL
 
 from tests.support.background import in_background
@@ -75,9 +76,10 @@ class Registry:
         chain = [b64encode(ssl.PEM_cert_to_DER_cert(self.certificate.read_text())).decode()]
         access = [{"type": "repository", "name": name, "actions": actions}]
         claims = {"iss": SERVICE, "aud": SERVICE, "exp": int(time.time()) + 300, "access": access}
-        signed = b".".join(_unpadded(json.dumps(part).encode()) for part in ({"alg": "RS256", "x5c": chain}, claims))
-        key = serialization.load_pem_private_key(self.key.read_bytes(), None, unsafe_skip_rsa_key_validation=True)
-        return (signed + b"." + _unpadded(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))).decode()
+        signed = b".".join(_unpadded(json.dumps(part).encode()) for part in ({"alg": "ES256", "x5c": chain}, claims))
+        key = serialization.load_pem_private_key(self.key.read_bytes(), None)
+        halves = decode_dss_signature(key.sign(signed, ec.ECDSA(hashes.SHA256())))
+        return (signed + b"." + _unpadded(b"".join(each.to_bytes(32) for each in halves))).decode()
 
 
 @contextmanager

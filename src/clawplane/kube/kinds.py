@@ -59,3 +59,9 @@ SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 SERVICE_MONITOR = Kind("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", optional=True)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
+
+_BY_NAME = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, Kind)}
+
+
+def kind_of(document: Document) -> Kind:
+    return _BY_NAME[document["kind"]]

@@ -1,5 +1,6 @@
 """Reading a pod's status."""
 
+from clawplane.kube.metadata import is_leaving
 from clawplane.schemas.base import Document
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -15,12 +16,23 @@ def is_ready(pod: Document) -> bool:
     return _condition(pod, "Ready").get("status") == "True"
 
 
+def has_ended(pod: Document) -> bool:
+    """As an evicted pod has, which lingers until someone deletes it."""
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed") and not is_leaving(pod)
+
+
 def unschedulable(pod: Document) -> str | None:
     """The scheduler's reason."""
     scheduled = _condition(pod, "PodScheduled")
     if scheduled.get("reason") != "Unschedulable":
         return None
     return str(scheduled.get("message", "no reason given")).partition(" preemption:")[0]
+
+
+def last_end(container: Document) -> Document:
+    """How it has ended, or else how its run before did. Empty if neither has."""
+    ends = (container.get(state, {}).get("terminated") for state in ("state", "lastState"))
+    return next(filter(None, ends), {})
 
 
 def pull_failed(container: Document) -> bool:

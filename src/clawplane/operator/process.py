@@ -24,10 +24,8 @@ from clawplane.operator.reconcile.defaults import report_on_defaults
 from clawplane.operator.reconcile.instances import Instances
 from clawplane.operator.registry.cache import TagCache
 from clawplane.operator.selfconfig.requests import Requests
-from clawplane.operator.telemetry.metrics import Metrics
+from clawplane.operator.telemetry.metrics import LEASE_NAME, Metrics
 from clawplane.operator.telemetry.serving import serving_health, serving_metrics
-
-LEASE_NAME = "openclaw-operator.openclaw.rocks"
 
 log = structlog.get_logger()
 

@@ -138,3 +138,17 @@ def test_the_worker_changes_a_namespace_only_to_claim_or_release_it(places, work
     answer = worker("patch", "namespace", places[place], "--dry-run=server", "--type=merge", patch)
 
     assert refusal in answer if refusal else answer == ""
+
+
+def test_the_worker_may_move_a_state_and_the_api_may_enter_no_pod(home, places, worker):
+    def may(account, *request):
+        caller = f"--as=system:serviceaccount:{home}:openclaw-enterprise-{account}"
+        return kubectl("auth", "can-i", caller, "--namespace", places["managed"], *request, check=False).returncode == 0
+
+    # A WebSocket begins with a GET, and later releases of Kubernetes ask for `create` too.
+    entering = [(verb, "pods", "--subresource=exec") for verb in ("get", "create")]
+    tending = [("list", "pods"), ("delete", "pods"), ("get", "persistentvolumeclaims"), ("patch", "configmaps")]
+    with existing(bindings_in(home, places["managed"])):
+        until(lambda: may("worker", "create", "pods") and may("api", "list", "pods"))
+        assert [request for request in entering + tending if not may("worker", *request)] == []
+        assert [request for request in entering if may("api", *request)] == []

@@ -4,7 +4,8 @@ from aiohttp import web
 
 from clawplane.operator.registry import cache
 from clawplane.operator.registry.cache import TagCache
-from clawplane.operator.registry.tags import Login, RegistryError
+from clawplane.operator.registry.logins import Login
+from clawplane.operator.registry.repository import RegistryError
 from clawplane.testing.waiting import eventually
 from tests.support.oci_registry import oci_registry
 

@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from clawplane.operator.registry.tags import Login, login_for
+from clawplane.operator.registry.logins import Login, login_for
 
 LOGIN = Login("robot", "pässword:1")
 ENTRY = {"username": LOGIN.username, "password": LOGIN.password}

@@ -4,7 +4,9 @@ import pytest
 from aiohttp import web
 
 from clawplane.operator.registry import tags
-from clawplane.operator.registry.tags import Login, RegistryError, list_tags, open_session
+from clawplane.operator.registry.logins import Login
+from clawplane.operator.registry.repository import RegistryError
+from clawplane.operator.registry.tags import list_tags, open_session
 from clawplane.operator.registry.versions import newest
 from tests.support.network import free_port
 from tests.support.oci_registry import oci_registry

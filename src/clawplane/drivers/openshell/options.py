@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from clawplane.drivers.cluster import AbsolutePath
-from clawplane.drivers.compute.kubernetes.options import DnsName, Labels
 from clawplane.kube.kinds import NETWORK_POLICY, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from clawplane.kube.scalars import DnsName, Labels
 from clawplane.openclaw.values import dig, text
 from clawplane.schemas.base import Document, Omittable, Schema
 from clawplane.schemas.scalars import Port, Text, WebUrl, matching

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from clawplane.contracts import ResourceConflictError, SandboxNamespace
-from clawplane.drivers.cluster import is_owned
 from clawplane.drivers.compute.kubernetes.errors import translating
-from clawplane.drivers.compute.kubernetes.objects import Objects, kind_of
+from clawplane.drivers.compute.kubernetes.objects import Objects
 from clawplane.drivers.openshell.options import SandboxGateway
 from clawplane.kube.api import Api
 from clawplane.kube.kinds import NAMESPACE, Key
@@ -25,10 +24,7 @@ async def furnish(api: Api, options: SandboxGateway, namespace: SandboxNamespace
 async def clear(api: Api, options: SandboxGateway, namespace: SandboxNamespace) -> None:
     """For the sake of an adopted namespace, which outlives its tenant. Its labels stay: they may be its owner's."""
     with translating():
-        for document in reversed(_documents(options, namespace)):
-            live = await api.get(kind_of(document), Key.of(document))
-            if live and is_owned(live, _marks(namespace)):
-                await api.delete(kind_of(document), Key.of(live), uid=live["metadata"]["uid"])
+        await Objects(api, _marks(namespace)).take_back(*reversed(_documents(options, namespace)))
 
 
 async def _label(api: Api, key: Key, wanted: Mapping[str, str]) -> None:

@@ -1,6 +1,6 @@
 """Each Secret's value as a Kubernetes Secret in its tenant's namespace, where a pod can mount it."""
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 
@@ -8,7 +8,7 @@ from clawplane.contracts import DependencyUnavailableError, SecretDriver, Secret
 from clawplane.drivers.cluster import DOMAIN, Cluster, digest, ownership
 from clawplane.drivers.stored_object import StoredObject
 from clawplane.kube.kinds import SECRET, Key
-from clawplane.schemas.base import Document
+from clawplane.kube.values import secret_data
 
 KEY = "value"
 
@@ -23,13 +23,13 @@ class KubernetesSecrets(SecretDriver):
 
     async def create(self, secret: SecretRecord, value: str) -> Mapping[str, str]:
         named = {f"{DOMAIN}/secret-name": secret.name}
-        made = await self._stored(secret).create(named, type="Opaque", data=_data(value))
+        made = await self._stored(secret).create(named, type="Opaque", data=secret_data({KEY: value}))
         namespace, name = Key.of(made)
         return {"namespaceName": namespace, "name": name, "key": KEY, "uid": made["metadata"]["uid"]}
 
     async def update(self, secret: SecretRecord, value: str) -> None:
         stored = self._stored(secret)
-        await stored.replace(await stored.require(), {}, data=_data(value))
+        await stored.replace(await stored.require(), {}, data=secret_data({KEY: value}))
 
     async def read(self, secret: SecretRecord) -> str:
         stored = self._stored(secret)
@@ -60,7 +60,3 @@ def _name(secret: SecretRecord) -> str:
     """The last part is as random as the ID that it comes from, and lets an orphan be found with no right to list."""
     own = digest(secret.id, 24)
     return f"secret-{digest(secret.namespace_id, 12)}-{own[:12]}-{own[12:]}"
-
-
-def _data(value: str) -> Document:
-    return {KEY: b64encode(value.encode()).decode()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import SECRET, Key
 from clawplane.kube.pods import present
+from clawplane.kube.values import secret_data
 from clawplane.openclaw.values import section
 from clawplane.operator.reconcile.view import View
 from clawplane.schemas.base import Document
@@ -71,5 +72,5 @@ def _bucket(secret: Document, *, shared: bool) -> Bucket:
         "RCLONE_S3_REGION": values.get("S3_REGION", ""),
         "RCLONE_S3_ENV_AUTH": "false" if has_keys else "true",
     }
-    copied = {name: base64.b64encode(values[name].encode()).decode() for name in KEYS if shared and has_keys}
+    copied = secret_data({name: values[name] for name in KEYS if shared and has_keys})
     return Bucket(present(**settings), secret["metadata"]["resourceVersion"], has_keys, copied)

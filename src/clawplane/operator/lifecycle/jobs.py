@@ -7,7 +7,8 @@ from itertools import count, takewhile
 
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import JOB, POD, SECRET
-from clawplane.openclaw.values import items, section, text
+from clawplane.kube.status import container_statuses
+from clawplane.openclaw.values import section, text
 from clawplane.operator.lifecycle.job_specs import PERIODIC, Replica, Task, Workshop
 from clawplane.operator.reconcile.children import put, with_notes
 from clawplane.operator.reconcile.diagnosis import diagnose
@@ -104,10 +105,9 @@ async def call_off(view: View, types: Iterable[str] = _WRITING, *, finished_too:
 async def cause_of_trouble(view: View, job: Job) -> str:
     if not (job.failures or job.finished or (job.active and not job.ready and time.time() - job.created > 10)):
         return ""
-    query = {"labelSelector": f"batch.kubernetes.io/controller-uid={job.uid}"}
-    pods = (await view.api.request("GET", POD.path(view.instance.namespace), query=query))["items"]
+    pods = await view.api.select(POD, view.instance.namespace, f"batch.kubernetes.io/controller-uid={job.uid}")
     for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True):
-        for status in items(pod, "status", "initContainerStatuses") + items(pod, "status", "containerStatuses"):
+        for status in container_statuses(pod):
             end = section(status, "state", "terminated")
             if end.get("exitCode") and (said := text(end, "message")):
                 return said.splitlines()[-1][:500]

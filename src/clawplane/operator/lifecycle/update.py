@@ -20,7 +20,7 @@ from clawplane.operator.lifecycle.job_specs import Task
 from clawplane.operator.lifecycle.jobs import Progress
 from clawplane.operator.lifecycle.paths import folder_of, stamped
 from clawplane.operator.reconcile.report import Event, Verdict
-from clawplane.operator.registry.tags import login_for
+from clawplane.operator.registry.logins import login_for
 from clawplane.operator.render.images import has_tag, pulled_from
 from clawplane.operator.render.pod import pull_secrets
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from clawplane.operator.packs.model import PackError
+from clawplane.streams import Reader, read_at_most
 
 REQUEST_SECONDS = 30
 MAX_CONNECTIONS = 100  # GitHub's limit on concurrent requests
@@ -62,8 +63,7 @@ class GitHub:
                 if response.status not in (200, 304):
                     raise await self._refusal(response)
                 self._pause(_wait_asked_for(response.headers))
-                body = await _read_up_to(response, max_bytes + 1)
-                if len(body) > max_bytes:
+                if (body := await read_at_most(response.content.iter_any(), max_bytes)) is None:
                     raise TooLargeError("GitHub's answer is too large; give the pack a smaller folder or repository")
                 return Reply(body, response.status == 304, self._new_path(response))
         except TimeoutError:
@@ -74,7 +74,7 @@ class GitHub:
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> PackError:
         status, wait = response.status, _wait_asked_for(response.headers)
-        if status == 429 or (status == 403 and (wait or b"rate limit" in await _read_up_to(response, 4096))):
+        if status == 429 or (status == 403 and (wait or b"rate limit" in await _start_of(response))):
             self._pause(wait or DEFAULT_PAUSE_SECONDS)
             return self._rate_limited()
         self._pause(wait)
@@ -116,8 +116,5 @@ def _wait_asked_for(headers: Mapping[str, str]) -> float:
     return max(waits)
 
 
-async def _read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
-    body = bytearray()
-    while len(body) < size and (chunk := await response.content.read(size - len(body))):
-        body += chunk
-    return bytes(body)
+async def _start_of(response: aiohttp.ClientResponse) -> bytes:
+    return await Reader(response.content.iter_any()).read(4096)

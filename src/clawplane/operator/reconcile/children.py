@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from clawplane.kube.api import ApiError
 from clawplane.kube.fields import covers
-from clawplane.kube.kinds import CLAIM, CONFIG_MAP, JOB, SECRET, SERVICE_ACCOUNT, Kind
-from clawplane.operator.reconcile.cluster import KINDS
+from clawplane.kube.kinds import CLAIM, CONFIG_MAP, JOB, SECRET, SERVICE_ACCOUNT, Kind, kind_of
 from clawplane.operator.reconcile.observed import Seen
 from clawplane.operator.reconcile.ownership import with_strays_claimed
 from clawplane.operator.reconcile.view import View
@@ -21,7 +20,7 @@ class TakenError(Exception):
 
 
 def address_of(document: Document) -> tuple[Kind, str]:
-    return KINDS[document["kind"]], document["metadata"]["name"]
+    return kind_of(document), document["metadata"]["name"]
 
 
 def with_notes(document: Document, notes: Mapping[str, str]) -> Document:

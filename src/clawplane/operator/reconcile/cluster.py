@@ -48,7 +48,6 @@ _WHOLE: dict[Kind, Callable[[Document], Seen]] = {
     kinds.CRON_JOB: observed.cron_job,
 }
 _KEPT |= _WHOLE
-KINDS = {kind.name: kind for kind in _KEPT}
 
 
 class Index(Generic[K, V]):

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from clawplane.kube.metadata import is_leaving, label
 from clawplane.kube.quota import Usage, usage_of
-from clawplane.kube.status import container_statuses, is_ready, pull_failed, refusal_to_create, unschedulable
+from clawplane.kube.status import container_statuses, is_ready, last_end, pull_failed, refusal_to_create, unschedulable
 from clawplane.openclaw.launcher import refusal_in
 from clawplane.openclaw.values import dig, items, section, text
 from clawplane.operator.render.inputs import INSTANCE_LABEL, TEMPLATE_HASH
@@ -42,21 +43,20 @@ class Pod:
 
 
 def diagnose(pod: Document) -> Pod:
-    labels = section(pod, "metadata", "labels")
     statuses = container_statuses(pod)
     gateway: Document = next((status for status in statuses if status["name"] == GATEWAY_CONTAINER), {})
     ready = is_ready(pod)
     troubles = (_container_trouble(status) for status in sorted(statuses, key=lambda status: status is not gateway))
     return Pod(
         uid=pod["metadata"]["uid"],
-        instance=labels.get(INSTANCE_LABEL, ""),
-        revision=labels.get("controller-revision-hash", ""),
+        instance=label(pod, INSTANCE_LABEL),
+        revision=label(pod, "controller-revision-hash"),
         template=dig(pod, "metadata", "annotations", TEMPLATE_HASH),
         image=gateway_image(pod),
         usage=usage_of(pod),
         ready=ready,
         started=ready or "running" in section(gateway, "state"),
-        terminating="deletionTimestamp" in pod["metadata"],
+        terminating=is_leaving(pod),
         trouble=None if ready else _unschedulable(pod) or next(filter(None, troubles), None),
         failed_start=None if ready else _failed_start(gateway),
         not_installed=tuple(line for status in statuses if status["name"] in INSTALLERS for line in _report(status)),
@@ -112,7 +112,7 @@ def _failed_start(gateway: Document) -> str | None:
 
 def _failure(status: Document, *, even_cleanly: bool = False) -> Document:
     """How the container last ended, unless it has got over that. A failed probe can end a gateway cleanly."""
-    end = section(status, "state", "terminated") or section(status, "lastState", "terminated")
+    end = last_end(status)
     return end if not status.get("ready") and (end.get("exitCode") or even_cleanly) else {}
 
 

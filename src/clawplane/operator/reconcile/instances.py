@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from clawplane.failures import cause_of
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import Key
+from clawplane.kube.metadata import is_leaving
 from clawplane.kube.queue import Again
 from clawplane.kube.values import timestamp
 from clawplane.operator.crd.instance import InstanceSpec
@@ -55,7 +56,7 @@ class Instances:
             stored = Stored(self.cluster, document)
             try:
                 await release_data_claim(view)
-                if "deletionTimestamp" in document["metadata"]:
+                if is_leaving(document):
                     return await self._finalize(view, stored)
                 again = await self._pass(view, stored)
                 result = "success" if again.seconds else "error"
@@ -111,9 +112,7 @@ class Instances:
             problems = [problem.under("spec") for problem in problems_in(error, written)]
             report.fail(Verdict("SpecValid", False, "InvalidSpec", describe(problems)))
             return None
-        instance = Instance(
-            *view.instance, spec, document["metadata"]["uid"], "deletionTimestamp" in document["metadata"]
-        )
+        instance = Instance(*view.instance, spec, document["metadata"]["uid"], is_leaving(document))
         return Context(view, stored, instance, report, self.services, datetime.now(UTC))
 
     def _count(self, key: Key, stored: Stored, instance: Instance | None, report: Report) -> None:

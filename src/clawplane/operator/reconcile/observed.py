@@ -7,6 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from clawplane.kube.fields import applied_by, fields_of
+from clawplane.kube.metadata import is_leaving, label
 from clawplane.kube.values import quantity
 from clawplane.openclaw.values import dig, items, section, text
 from clawplane.operator.crd.instance import INSTANCE
@@ -124,7 +125,7 @@ def claim(document: Document) -> Claim:
 
 
 def job(document: Document) -> Job:
-    labels, status = section(document, "metadata", "labels"), section(document, "status")
+    status = section(document, "status")
     ends = [
         each
         for each in items(status, "conditions")
@@ -134,8 +135,8 @@ def job(document: Document) -> Job:
     return Job(
         **_common(document),
         version="",
-        of_instance=labels.get(JOB_INSTANCE_LABEL, ""),
-        type=labels.get(JOB_TYPE_LABEL, ""),
+        of_instance=label(document, JOB_INSTANCE_LABEL),
+        type=label(document, JOB_TYPE_LABEL),
         created=_seconds(document["metadata"]["creationTimestamp"]) or 0,
         active=bool(status.get("active")),
         ready=bool(status.get("ready")),
@@ -180,7 +181,7 @@ def _common(document: Document) -> Document:
     return {
         "uid": metadata["uid"],
         "controller": controller and Owner(controller["kind"], controller["name"], controller["uid"]),
-        "deleting": "deletionTimestamp" in metadata,
+        "deleting": is_leaving(document),
         "notes": {sys.intern(name.removeprefix(PREFIX)): note for name, note in annotations if name.startswith(PREFIX)},
         "our_fields": sys.intern(json.dumps(_without_owner_ids(ours), separators=(",", ":"))),
         "has_strays": bool(controller and controller["kind"] == INSTANCE.name and stray_fields(document)),

@@ -32,12 +32,13 @@ async def pod_refusal(view: View, instance: Instance, rendering: Rendering) -> s
     try:
         await view.api.create(POD, pod, manager=MANAGER, dry_run=True)
     except ApiError as error:
-        if error.status not in (400, 403, 409, 422):
+        if error.status == 409:  # admitted, but it exists
+            return None
+        if not error.is_refusal:
             raise
         freed = next((old.usage for old in view.cluster.pods_of(instance.key).values()), None)
         excused = any(excuse in str(error) for excuse in _NO_VERDICT) or (freed and fits_in_place(str(error), freed))
-        if error.status != 409 and not excused:  # 409: admitted, but it exists
-            return str(error)
+        return None if excused else str(error)
     return None
 
 

@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
-from clawplane.operator.registry.logins import Login, login_for
+from clawplane.operator.registry.logins import Login
 from clawplane.operator.registry.repository import DOCKER_HUB, RegistryError, parse_repository
-
-__all__ = ["Login", "RegistryError", "list_tags", "login_for", "open_session"]
+from clawplane.streams import read_at_most
 
 PAGE_SIZE = 1000  # unasked, a registry may give far fewer at a time
 MAX_PAGES = 100
@@ -162,13 +161,10 @@ class _Listing:
         raise _ListingError(f"the registry redirects more than {MAX_REDIRECTS} times; {_CHECK_ADDRESS}")
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        body = bytearray()
-        async for chunk in response.content.iter_chunked(2**16):
-            self._bytes_left -= len(chunk)
-            if self._bytes_left < 0:
-                raise _ListingError(f"the registry's answer is larger than {MAX_MEBIBYTES} MiB; delete old tags")
-            body += chunk
-        return bytes(body)
+        if (body := await read_at_most(response.content.iter_any(), self._bytes_left)) is None:
+            raise _ListingError(f"the registry's answer is larger than {MAX_MEBIBYTES} MiB; delete old tags")
+        self._bytes_left -= len(body)
+        return body
 
     def _refusal(self, status: int, server: str) -> _ListingError:
         match status:

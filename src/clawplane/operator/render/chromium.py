@@ -1,10 +1,11 @@
 """A browser for the agent."""
 
 from clawplane.kube.kinds import CLAIM, SERVICE
+from clawplane.kube.network import pods_with, ports
 from clawplane.kube.pods import mount, port, restricted, scratch, variables
 from clawplane.operator.render.ca_bundle import ca_bundle
 from clawplane.operator.render.containers import SCRATCH_HOME, container, environment, resources, script
-from clawplane.operator.render.feature import NOTHING, SCRIPTS, Feature, ports
+from clawplane.operator.render.feature import NOTHING, SCRIPTS, Feature
 from clawplane.operator.render.images import DEFAULT_CHROMIUM, repository_of
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.storage import claim_spec, volume
@@ -38,7 +39,7 @@ def chromium(instance: Instance) -> Feature:
         },
         retired_config={"browser": {"remoteCdpTimeoutMs": 30000} | _profiles(color="#4285F4")},
         ports={"chromium": (_CDP_PORT, _CDP_PORT)},
-        egress=[{"to": [{"podSelector": {"matchLabels": instance.selector}}], "ports": ports("TCP", _CDP_PORT)}],
+        egress=[{"to": [pods_with(instance.selector)], "ports": ports(_CDP_PORT)}],
     )
 
 

@@ -45,8 +45,3 @@ def combined(features: Iterable[Feature]) -> Feature:
 
     chosen = [feature for feature in features if feature is not NOTHING]
     return Feature(**{f.name: reduce(both, (getattr(each, f.name) for each in chosen)) for f in fields(Feature)})
-
-
-def ports(protocol: str, *numbers: int) -> list[Document]:
-    """As a NetworkPolicy lists them."""
-    return [{"protocol": protocol, "port": number} for number in numbers]

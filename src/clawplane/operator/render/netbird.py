@@ -1,8 +1,9 @@
 """The pod on a NetBird network."""
 
+from clawplane.kube.network import ports
 from clawplane.kube.pods import from_secret, mount, scratch, variables
 from clawplane.operator.render.containers import as_pod_user, container, resources
-from clawplane.operator.render.feature import NOTHING, Feature, ports
+from clawplane.operator.render.feature import NOTHING, Feature
 from clawplane.operator.render.inputs import Instance
 
 _STATE = "/tmp/netbird"
@@ -35,5 +36,5 @@ def netbird(instance: Instance) -> Feature:
     return Feature(
         containers=[peer],
         volumes=[scratch("netbird-state")],
-        egress=[{"ports": ports("TCP", 33073, 10000) + ports("UDP", 51820, 3478)}],
+        egress=[{"ports": ports(33073, 10000) + ports(51820, 3478, protocol="UDP")}],
     )

@@ -1,8 +1,9 @@
 """What may reach the pod, and what it may reach."""
 
 from clawplane.kube.kinds import NETWORK_POLICY
+from clawplane.kube.network import addresses, in_namespace, ports
 from clawplane.kube.pods import present
-from clawplane.operator.render.feature import Feature, ports
+from clawplane.operator.render.feature import Feature
 from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.monitoring import metrics_port
 from clawplane.operator.render.service import application_ports
@@ -30,7 +31,7 @@ def _ingress(instance: Instance, features: Feature) -> list[Document]:
     served = [
         {"protocol": port["protocol"], "port": port["targetPort"]} for port in application_ports(instance, features)
     ]
-    scraped = ports("TCP", number) if number else []
+    scraped = ports(number) if number else []
     rules: dict[str, Document] = {}
     for peers, allowed in (callers, served), (scrapers, scraped):
         for name, peer in {repr(peer): peer for peer in peers}.items():
@@ -50,9 +51,9 @@ def _scrapers(instance: Instance, callers: list[Document]) -> list[Document]:
 def _egress(instance: Instance, features: Feature) -> list[Document]:
     settings = instance.spec.security.network_policy
     return [
-        *([{"ports": ports("UDP", 53) + ports("TCP", 53)}] if settings.allow_dns else []),
-        {"ports": ports("TCP", 443)},
-        *([{"ports": ports("TCP", 6443)}] if features.rules else []),  # where the API's Service usually leads
+        *([{"ports": ports(53, protocol="UDP") + ports(53)}] if settings.allow_dns else []),
+        {"ports": ports(443)},
+        *([{"ports": ports(6443)}] if features.rules else []),  # where the API's Service usually leads
         *features.egress,
         *({"to": [peer]} for peer in _peers([], settings.allowed_egress_cidrs)),
         *settings.additional_egress,
@@ -60,8 +61,7 @@ def _egress(instance: Instance, features: Feature) -> list[Document]:
 
 
 def _peers(namespaces: list[str], cidrs: list[str], pods: Document | None = None) -> list[Document]:
-    selectors = [{"matchLabels": {"kubernetes.io/metadata.name": name}} for name in dict.fromkeys(namespaces)]
     return [
-        *(present(namespaceSelector=selector, podSelector=pods) for selector in selectors),
-        *({"ipBlock": {"cidr": cidr}} for cidr in dict.fromkeys(cidrs)),
+        *(in_namespace(name) | present(podSelector=pods) for name in dict.fromkeys(namespaces)),
+        *map(addresses, dict.fromkeys(cidrs)),
     ]

@@ -2,9 +2,10 @@
 
 import json
 
+from clawplane.kube.network import ports
 from clawplane.kube.pods import from_secret, mount, scratch, variables
 from clawplane.operator.render.containers import after_the_gateway, as_pod_user, container, resources, setup_step
-from clawplane.operator.render.feature import GATEWAY_PORT, NOTHING, Feature, ports
+from clawplane.operator.render.feature import GATEWAY_PORT, NOTHING, Feature
 from clawplane.operator.render.inputs import Instance
 from clawplane.schemas.base import Document
 
@@ -32,7 +33,7 @@ def tailscale(instance: Instance) -> Feature:
         path=["/tailscale-bin"],
         config={"gateway": {"auth": {"allowTailscale": True}}} if settings.auth_sso else {},
         files={_SERVE_FILE: json.dumps(_serve_config(funnel=settings.mode == "funnel"), indent=2)},
-        egress=[{"ports": ports("UDP", 3478, 41641)}],
+        egress=[{"ports": ports(3478, 41641, protocol="UDP")}],
         rules=[state | {"verbs": ["get", "update", "patch"]}],
     )
 

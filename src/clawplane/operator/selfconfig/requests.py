@@ -12,6 +12,7 @@ from clawplane.failures import cause_of
 from clawplane.kube.api import ApiError
 from clawplane.kube.cache import Cache, Watched
 from clawplane.kube.kinds import CONFIG_MAP, SECRET, Key, Kind
+from clawplane.kube.metadata import is_leaving
 from clawplane.kube.pods import present
 from clawplane.kube.queue import Again, WorkQueue
 from clawplane.kube.values import is_object_name, timestamp
@@ -53,7 +54,7 @@ class _Request:
             metadata["uid"],
             text(document, "spec", "instanceRef"),
             datetime.fromisoformat(moment).timestamp() if done else None,
-            "deletionTimestamp" in metadata,
+            is_leaving(document),
         )
 
 

@@ -12,12 +12,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from clawplane.operator.crd.status import Phase
 
+LEASE_NAME = "openclaw-operator.openclaw.rocks"
 RESULTS = ("success", "error", "conflict")
 
 # Few, as each is a series for every instance. They must pass 30 s, or OpenClawSlowReconciliation could never fire.
 _BUCKETS = (0.01, 0.05, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0)
 _BOUNDS = (*(f"{bound:g}" for bound in _BUCKETS), "+Inf")
-_LEASE = "openclaw-operator.openclaw.rocks"
 _IDENTITY = ("namespace", "instance")
 
 
@@ -123,7 +123,7 @@ class Metrics:
         yield requests
 
         leader = GaugeMetricFamily("leader_election_master_status", "1 while this process leads.", labels=("name",))
-        leader.add_metric((_LEASE,), self._leading)
+        leader.add_metric((LEASE_NAME,), self._leading)
         yield leader
 
     def _instance(self, namespace: str, name: str) -> _Instance:

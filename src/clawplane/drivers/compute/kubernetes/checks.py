@@ -6,12 +6,14 @@ from clawplane.drivers.compute.kubernetes.errors import UNSCHEDULABLE, is_over_q
 from clawplane.drivers.compute.kubernetes.logs import last_words
 from clawplane.drivers.compute.kubernetes.objects import MANAGER
 from clawplane.drivers.compute.kubernetes.render.bundle import frozen
-from clawplane.drivers.compute.kubernetes.render.names import ROLE, label
-from clawplane.drivers.compute.kubernetes.site import Site, has_ended, waiting
+from clawplane.drivers.compute.kubernetes.render.names import ROLE
+from clawplane.drivers.compute.kubernetes.site import Site, waiting
 from clawplane.drivers.compute.kubernetes.verdicts import check_failure, last_ending, obstacle
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import DEPLOYMENT, POD
+from clawplane.kube.metadata import label
 from clawplane.kube.quota import fits_in_place, usage_of
+from clawplane.kube.status import has_ended
 from clawplane.openclaw.values import text
 from clawplane.schemas.base import Document
 
@@ -42,7 +44,7 @@ async def require_admission(site: Site, bundle: Document) -> None:
             pod = POD.document(template["metadata"] | place, spec=template["spec"])
             await site.api.create(POD, pod, manager=MANAGER, dry_run=True)
         except ApiError as error:
-            if error.status not in (400, 403, 422):
+            if not error.is_refusal:
                 raise
             replaced = next((pod for pod in present if label(pod, ROLE) == role), None)
             if not (replaced and fits_in_place(str(error), usage_of(replaced))):
@@ -53,7 +55,7 @@ async def _start(site: Site, pod: Document) -> Document:
     try:
         return await site.objects.create_once(pod)
     except ApiError as error:
-        if error.status not in (400, 403, 422):
+        if not error.is_refusal:
             raise
         raise _refused(error) from None
 

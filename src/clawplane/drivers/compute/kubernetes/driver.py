@@ -30,9 +30,9 @@ from clawplane.drivers.compute.kubernetes import access, logs, secrets, status, 
 from clawplane.drivers.compute.kubernetes.errors import translating
 from clawplane.drivers.compute.kubernetes.options import KubernetesOptions, TenantBindings
 from clawplane.drivers.compute.kubernetes.plugins import read_warnings
-from clawplane.drivers.compute.kubernetes.render import network
+from clawplane.drivers.compute.kubernetes.render import network, services
 from clawplane.drivers.compute.kubernetes.render.config import gateway_config
-from clawplane.drivers.compute.kubernetes.render.names import REVISION, ROLE, label, roles_of
+from clawplane.drivers.compute.kubernetes.render.names import REVISION, ROLE, roles_of
 from clawplane.drivers.compute.kubernetes.render.transfer import TRANSFER
 from clawplane.drivers.compute.kubernetes.rollout import Rollout
 from clawplane.drivers.compute.kubernetes.sandbox import as_namespace, as_ref, require_selected, sandbox_checks
@@ -40,6 +40,7 @@ from clawplane.drivers.compute.kubernetes.site import Chosen, Site, current, wai
 from clawplane.drivers.compute.kubernetes.tenants import Tenant
 from clawplane.drivers.compute.transfers import transferring
 from clawplane.kube import kinds
+from clawplane.kube.metadata import label
 from clawplane.kube.status import is_ready
 from clawplane.openclaw.gateway import connected
 from clawplane.openclaw.values import ConfigError, text
@@ -62,6 +63,7 @@ class KubernetesCompute(ComputeDriver):
     installs_plugins = True
     moves_state = True
     runs_any_version = False
+    reuses_images = True
     provisioning_modes = ("dedicated",)
     maintenance_seconds = 300.0
 
@@ -113,7 +115,7 @@ class KubernetesCompute(ComputeDriver):
 
     async def ensure_namespace(self, namespace: NamespaceRef) -> None:
         with translating():
-            await self._tenant(namespace).provision()
+            await self._tenant(namespace).provision(anew=True)
         if self.sandbox_driver:
             await self.sandbox_driver.ensure_namespace(as_namespace(namespace))
         await self._hooks.after_namespace_prepared(namespace)
@@ -164,7 +166,7 @@ class KubernetesCompute(ComputeDriver):
             if self._router:
                 await site.remove(kinds.HTTP_ROUTE)
             if await site.get(kinds.SERVICE, site.names.of("gateway")):
-                await site.objects.keep(network.gateway_service(site.names, None, self._options))
+                await site.objects.keep(services.gateway_service(site.names, None, self._options))
 
     async def delete_agent(self, agent: AgentRef) -> None:
         site = self._site(agent)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from clawplane.contracts import LogChunk, LogRequest, RawLine
-from clawplane.drivers.compute.kubernetes.render.names import ROLE, label
+from clawplane.drivers.compute.kubernetes.render.names import ROLE
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.drivers.compute.kubernetes.verdicts import Ending
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import Key
+from clawplane.kube.metadata import label
 from clawplane.kube.status import container_statuses
 from clawplane.kube.values import timestamp
 from clawplane.schemas.base import Document

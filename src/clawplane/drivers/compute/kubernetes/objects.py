@@ -2,29 +2,21 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from clawplane.contracts import NotReadyError, ResourceConflictError, ScopeViolationError
 from clawplane.drivers.cluster import digest, is_owned
-from clawplane.kube import kinds
 from clawplane.kube.api import Api, ApiError
-from clawplane.kube.kinds import CLAIM, DEPLOYMENT, SECRET, Key, Kind
+from clawplane.kube.kinds import CLAIM, DEPLOYMENT, SECRET, Key, Kind, kind_of
+from clawplane.kube.metadata import is_leaving
 from clawplane.kube.values import quantity
 from clawplane.schemas.base import Document
 
 MANAGER = "openclaw-enterprise-compute"
 
 _FINGERPRINT = "clawplane.dev/fingerprint"
-_KINDS = {kind.name: kind for kind in vars(kinds).values() if isinstance(kind, Kind)}
-
-
-def kind_of(document: Document) -> Kind:
-    return _KINDS[document["kind"]]
-
-
-def is_leaving(document: Document) -> bool:
-    return "deletionTimestamp" in document["metadata"]
 
 
 @dataclass(frozen=True)
@@ -79,6 +71,12 @@ class Objects:
         for document in documents:
             if document and not is_leaving(document):
                 await self.api.delete(kind, Key.of(document), uid=document["metadata"]["uid"])
+
+    async def take_back(self, *documents: Document) -> None:
+        """Undo `keep`. An object of such a name that is someone else's stays."""
+        for document in documents:
+            with suppress(ScopeViolationError):
+                await self.remove(kind_of(document), [await self.get(kind_of(document), Key.of(document))])
 
     async def _present(self, kind: Kind, key: Key) -> Document | None:
         live = await self.get(kind, key)

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from clawplane.drivers.cluster import Authentication, digest
-from clawplane.kube.values import is_object_name, quantity
+from clawplane.kube.scalars import DnsLabel, DnsName, Labels, Quantity, dns_name
+from clawplane.kube.values import quantity
 from clawplane.schemas.base import Omittable, Schema
 from clawplane.schemas.problems import Problem
 from clawplane.schemas.scalars import Port
@@ -20,37 +21,6 @@ HEALTH_PORT = 18700
 
 _MAPPED_IPV4 = IPv6Network("::ffff:0:0/96")
 _PINNED = re.compile(r".+@sha256:[0-9a-f]{64}")
-_LABEL_WORD = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-
-
-def _is_label_name(text: str) -> bool:
-    prefix, slash, name = text.rpartition("/")
-    return (not slash or is_object_name(prefix)) and re.fullmatch(_LABEL_WORD, name, re.ASCII) is not None
-
-
-def _labels(labels: dict[str, str]) -> dict[str, str]:
-    for name, value in labels.items():
-        if not _is_label_name(name) or (value and not re.fullmatch(_LABEL_WORD, value, re.ASCII)):
-            raise ValueError("must hold Kubernetes labels, such as app.kubernetes.io/name: api")
-    return labels
-
-
-def _dns_name(text: str) -> str:
-    if not is_object_name(text):
-        raise ValueError("must be a DNS name in lower case, with no scheme, port or path")
-    return text
-
-
-def _dns_label(text: str) -> str:
-    if len(text) > 63 or "." in text or not is_object_name(text):
-        raise ValueError("must be at most 63 lower-case letters, digits and inner hyphens")
-    return text
-
-
-def _quantity(text: str) -> str:
-    if quantity(text) is None:
-        raise ValueError('must be a Kubernetes quantity, such as "500m" or "2Gi"')
-    return text
 
 
 def _cidr(text: str) -> str:
@@ -72,11 +42,7 @@ def _relative_path(text: str) -> str:
 
 
 Cidr = Annotated[str, AfterValidator(_cidr)]
-DnsLabel = Annotated[str, AfterValidator(_dns_label)]
-DnsName = Annotated[str, AfterValidator(_dns_name)]
 Image = Annotated[str, Field(pattern=r"^\S+$", max_length=512)]
-Labels = Annotated[dict[str, str], AfterValidator(_labels)]
-Quantity = Annotated[str, AfterValidator(_quantity)]
 
 
 class Peer(Schema):
@@ -163,7 +129,7 @@ class Routing(Schema):
     gateway_name: DnsName
     gateway_namespace: DnsLabel
     envoy_namespace: DnsLabel
-    hostname: Annotated[str, AfterValidator(lambda text: text and _dns_name(text))] = ""
+    hostname: Annotated[str, AfterValidator(lambda text: text and dns_name(text))] = ""
     endpoint_port: Port = 443
     envoy_https_target_port: Port = 10_443
     sandbox: Omittable[SandboxRouting] = None

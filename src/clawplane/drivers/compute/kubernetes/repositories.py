@@ -1,12 +1,11 @@
 """Giving a revision its session with the repository broker, and a way there."""
 
-from base64 import b64encode
-
 from clawplane.contracts import Launch, Revision
 from clawplane.drivers.compute.kubernetes.render.network import broker_policy
 from clawplane.drivers.compute.kubernetes.render.repositories import SESSION, material, secret_name
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.kube.kinds import SECRET
+from clawplane.kube.values import secret_data
 from clawplane.openclaw.values import text
 
 
@@ -21,5 +20,4 @@ async def deliver(site: Site, revision: Revision, launch: Launch) -> None:
     if session := await launch.repositories(held or None):
         metadata = site.names.metadata(name, revision)
         metadata["annotations"][SESSION] = session.id
-        data = {file: b64encode(content.encode()).decode() for file, content in material(session, revision).items()}
-        await site.objects.keep(SECRET.document(metadata, type="Opaque", data=data))
+        await site.objects.keep(SECRET.document(metadata, type="Opaque", data=secret_data(material(session, revision))))

@@ -8,25 +8,27 @@ from clawplane.drivers.compute.hooks import Hooks
 from clawplane.drivers.compute.kubernetes import checks, repositories, secrets, transfer
 from clawplane.drivers.compute.kubernetes.objects import MANAGER
 from clawplane.drivers.compute.kubernetes.options import KubernetesOptions
-from clawplane.drivers.compute.kubernetes.render import network
+from clawplane.drivers.compute.kubernetes.render import network, services
+from clawplane.drivers.compute.kubernetes.render.belongings import belongings
 from clawplane.drivers.compute.kubernetes.render.bundle import bundle, frozen
 from clawplane.drivers.compute.kubernetes.render.names import (
     REVISION,
     ROLE,
     is_dedicated,
-    label,
     revision_number,
     roles_of,
     sandbox_of,
 )
-from clawplane.drivers.compute.kubernetes.render.workloads import CHECK, belongings
+from clawplane.drivers.compute.kubernetes.render.workloads import CHECK
 from clawplane.drivers.compute.kubernetes.sandbox import as_namespace, confinement, harness_in, require_selected
-from clawplane.drivers.compute.kubernetes.site import Site, current, has_ended, waiting
+from clawplane.drivers.compute.kubernetes.site import Site, current, waiting
 from clawplane.drivers.compute.kubernetes.start import Start
 from clawplane.drivers.compute.kubernetes.tenants import Tenant
 from clawplane.kube.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, Key
+from clawplane.kube.metadata import annotation, label
+from clawplane.kube.status import has_ended
 from clawplane.openclaw.credentials import CredentialError
-from clawplane.openclaw.values import items, section
+from clawplane.openclaw.values import items
 from clawplane.schemas.base import Document
 
 # On the bundle, from when the revision passes its checks until it has served or is given up.
@@ -53,12 +55,13 @@ class Rollout:
         site.require_stoppable(pods)
         own = await site.get(CONFIG_MAP, site.names.bundle(self.revision))
         if not (own and self._is_being_checked(pods)):  # else it was done a moment ago
-            own = await self._furnish(launch)
+            await self._furnish(launch)
+            own = own or await self._new_bundle(launch)
         await secrets.require_sources(site, launch)
         if self.sandbox and (harness := harness_in(own, site.names, self.revision, launch.attachments)):
             self.sandbox.validate_harness(harness)
         if not _on_trial(own):
-            await site.objects.create_once(network.gateway_service(site.names, None, site.options))
+            await site.objects.create_once(services.gateway_service(site.names, None, site.options))
             await checks.run_checks(site, self.revision, own)
             await checks.require_admission(site, own)
             await self._mark(own, on_trial=True)
@@ -68,7 +71,8 @@ class Rollout:
         site, sandbox = self.site, self.sandbox
         own = await site.get(CONFIG_MAP, site.names.bundle(self.revision))
         if not (own and _on_trial(own) and await site.find(DEPLOYMENT, self._is_own)):  # else it was done a moment ago
-            own = await self._furnish(launch)
+            await self._furnish(launch)
+            own = own or await self._new_bundle(launch)
         await self._make_way(_on_trial(own))
         await site.objects.keep(*frozen(own, "deployments"))
         pods = await site.pods_of(self.revision)
@@ -81,7 +85,7 @@ class Rollout:
             progress.append(await start.progress("agent", current(pods, "agent")))
         if message := next(filter(None, progress), None):
             raise waiting(message)
-        await site.objects.keep(network.gateway_service(site.names, self.revision, site.options))
+        await site.objects.keep(services.gateway_service(site.names, self.revision, site.options))
         await site.objects.remove(SECRET, [await site.get(SECRET, site.names.setup)])
         await transfer.note_served(site, own)
         if _on_trial(own):
@@ -94,27 +98,33 @@ class Rollout:
         await self.hooks.before_workload_stop(self.site.agent, self.revision.id)
         await self.site.stop(self._is_own)
 
-    async def _furnish(self, launch: Launch) -> Document:
-        """Everything but the pods, with the fences first. Returns the bundle."""
+    async def _furnish(self, launch: Launch) -> None:
+        """Everything but the bundle and the pods, with the fences first."""
         site, revision = self.site, self.revision
         names, options = site.names, site.options
-        await self.tenant.repair()
+        await self.tenant.provision(anew=False)
         if self.sandbox:
             await self.sandbox.ensure_namespace(as_namespace(self.tenant.ref))
         await site.objects.keep(
             *network.agent_policies(names, revision, options, launch.predecessor), *belongings(names, revision, options)
         )
         if is_dedicated(revision):
-            await site.objects.keep(network.harness_service(names))
+            await site.objects.keep(services.harness_service(names))
         if options.gateway_routing:
-            await site.objects.keep(network.route(names, options.gateway_routing, options.network.gateway_port))
+            await site.objects.keep(services.route(names, options.gateway_routing, options.network.gateway_port))
         await secrets.deliver(site, revision, launch)
         await repositories.deliver(site, revision, launch)
-        if own := await site.get(CONFIG_MAP, names.bundle(revision)):
-            return own
+
+    async def _new_bundle(self, launch: Launch) -> Document:
+        site, revision, names = self.site, self.revision, self.site.names
         hook_variables = await self.hooks.before_workload_start(revision)
         running = [each["spec"]["template"] for each in await site.find(DEPLOYMENT, self._is_own)]
-        options = _with_images_of([*running, *filter(sandbox_of, await site.pods_of(revision))], options)
+        if launch.image_of and (earlier := await site.get(CONFIG_MAP, names.bundle(launch.image_of))):
+            running += [
+                *(each["spec"]["template"] for each in frozen(earlier, "deployments")),
+                *frozen(earlier, "handed"),
+            ]
+        options = _with_images_of([*running, *filter(sandbox_of, await site.pods_of(revision))], site.options)
         try:
             rendered = bundle(names, revision, launch, options, hook_variables, confinement(self.sandbox))
             return await site.objects.create_once(rendered)
@@ -146,11 +156,11 @@ class Rollout:
 
 
 def _on_trial(own: Document) -> bool:
-    return _ON_TRIAL in section(own, "metadata", "annotations")
+    return bool(annotation(own, _ON_TRIAL))
 
 
 def _with_images_of(pods: list[Document], options: KubernetesOptions) -> KubernetesOptions:
-    """For a bundle that someone deleted: making it again must not upgrade the Agent."""
+    """Neither going back, nor making again a bundle that someone deleted, may upgrade the Agent."""
     containers = (each for pod in pods for each in items(pod, "spec", "containers"))
     images = {each["name"]: each["image"] for each in containers if each["name"] in ("gateway", "agent")}
     return options.model_copy(update={"images": options.images.model_copy(update=images)})

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-from base64 import b64encode
 from collections.abc import Mapping
 
 from clawplane.contracts import Launch, ResourceConflictError, Revision, SecretHandle
@@ -16,6 +15,7 @@ from clawplane.drivers.compute.kubernetes.render.secrets import (
 )
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.kube.kinds import SECRET
+from clawplane.kube.values import secret_data
 from clawplane.schemas.base import Document
 
 
@@ -54,5 +54,4 @@ async def _is_there(site: Site, handle: SecretHandle) -> bool:
 
 
 def _secret(metadata: Document, values: Mapping[str, str]) -> Document:
-    data = {key: b64encode(value.encode()).decode() for key, value in values.items()}
-    return SECRET.document(metadata, type="Opaque", data=data)
+    return SECRET.document(metadata, type="Opaque", data=secret_data(values))

@@ -4,20 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from clawplane.contracts import AgentRef, NotReadyError, ResourceConflictError, Revision, SandboxDriver
-from clawplane.drivers.compute.kubernetes.objects import Objects, is_leaving
+from clawplane.drivers.compute.kubernetes.objects import Objects
 from clawplane.drivers.compute.kubernetes.options import KubernetesOptions
 from clawplane.drivers.compute.kubernetes.render.names import (
     REVISION,
     ROLE,
     Names,
     Role,
-    label,
     namespace_name,
     sandbox_of,
 )
 from clawplane.drivers.compute.kubernetes.sandbox import MISMATCH, as_ref
 from clawplane.kube.api import Api
 from clawplane.kube.kinds import CONFIG_MAP, DEPLOYMENT, POD, Key, Kind
+from clawplane.kube.metadata import is_leaving, label
+from clawplane.kube.status import has_ended
 from clawplane.schemas.base import Document
 
 RECHECK_SECONDS = 1
@@ -94,11 +95,6 @@ class Site:
                     f"Select it again and stop the Agent, or remove the pod {Key.of(pod).name} through that Sandbox.",
                     code=MISMATCH,
                 )
-
-
-def has_ended(pod: Document) -> bool:
-    """As an evicted pod has, which lingers until someone deletes it."""
-    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed") and not is_leaving(pod)
 
 
 def current(pods: list[Document], role: Role) -> Document | None:

@@ -8,11 +8,12 @@ from clawplane.drivers.compute.failures import failure
 from clawplane.drivers.compute.kubernetes.errors import UNSCHEDULABLE
 from clawplane.drivers.compute.kubernetes.logs import last_words
 from clawplane.drivers.compute.kubernetes.objects import MANAGER
-from clawplane.drivers.compute.kubernetes.render.names import ROLE, Role, label
+from clawplane.drivers.compute.kubernetes.render.names import ROLE, Role
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.drivers.compute.kubernetes.status import events_of
 from clawplane.drivers.compute.kubernetes.verdicts import has_begun, last_ending, obstacle, start_failure
 from clawplane.kube.kinds import DEPLOYMENT, POD
+from clawplane.kube.metadata import label
 from clawplane.kube.status import is_ready
 from clawplane.openclaw.values import items
 from clawplane.schemas.base import Document

@@ -5,10 +5,11 @@ from typing import Literal
 
 from clawplane.contracts import Revision, Workload
 from clawplane.drivers.compute.kubernetes.logs import RETENTION, restarts
-from clawplane.drivers.compute.kubernetes.render.names import ROLE, Role, label, roles_of
+from clawplane.drivers.compute.kubernetes.render.names import ROLE, Role, roles_of
 from clawplane.drivers.compute.kubernetes.sandbox import offers
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.kube.kinds import EVENT, Key
+from clawplane.kube.metadata import label
 from clawplane.kube.status import container_statuses, is_ready
 from clawplane.openclaw.logs import redact
 from clawplane.openclaw.values import items, section, text

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from clawplane.contracts import NamespaceRef, NotReadyError, ResourceConflictError, ScopeViolationError
 from clawplane.drivers.cluster import DOMAIN, TENANT_LABEL, Cluster, is_owned, ownership
 from clawplane.drivers.compute.kubernetes.errors import is_over_quota
-from clawplane.drivers.compute.kubernetes.objects import MANAGER, Objects, is_leaving, kind_of
+from clawplane.drivers.compute.kubernetes.objects import MANAGER, Objects
 from clawplane.drivers.compute.kubernetes.options import KubernetesOptions, TenantBindings
 from clawplane.drivers.compute.kubernetes.render import tenant
-from clawplane.drivers.compute.kubernetes.render.names import GATEWAY_LABEL, label, namespace_name
+from clawplane.drivers.compute.kubernetes.render.names import GATEWAY_LABEL, namespace_name
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import NAMESPACE, NETWORK_POLICY, Key
-from clawplane.openclaw.values import section
+from clawplane.kube.metadata import annotation, is_leaving, label
 from clawplane.schemas.base import Document
 
 _LIFECYCLE = f"{DOMAIN}/namespace-lifecycle"
@@ -30,18 +30,12 @@ class Tenant:
     def name(self) -> str:
         return namespace_name(self.ref)
 
-    async def provision(self) -> None:
+    async def provision(self, *, anew: bool) -> None:
         await self._claim()
         with self._awaiting_rights():
             await self._bind()
-            if self.ref.existing_namespace:
+            if anew and self.ref.existing_namespace:
                 await self._refuse_foreign_policies()
-            await self._objects.keep(*self._furnishings)
-
-    async def repair(self) -> None:
-        await self._claim()
-        with self._awaiting_rights():
-            await self._bind()
             await self._objects.keep(*self._furnishings)
 
     async def give_up(self) -> None:
@@ -54,10 +48,7 @@ class Tenant:
             raise NotReadyError(f"Waiting for Kubernetes to delete the namespace {self.name}.")
         with self._awaiting_rights():
             await self._bind()
-            for document in *self._furnishings, *self._role_bindings:
-                own = await self.cluster.api.get(kind_of(document), Key.of(document))
-                if own and is_owned(own, self._objects.marks):
-                    await self._objects.remove(kind_of(document), [own])
+            await self._objects.take_back(*self._furnishings, *self._role_bindings)
         released = {"labels": dict.fromkeys((TENANT_LABEL, GATEWAY_LABEL)), "annotations": {f"{TENANT_LABEL}-id": None}}
         await self._patch(live, released)
 
@@ -69,7 +60,7 @@ class Tenant:
             raise ResourceConflictError(f"The Kubernetes namespace {self.name} does not exist. Create it first.")
         if label(live, TENANT_LABEL) not in ("", self.ref.id):
             raise ScopeViolationError(f"The Kubernetes namespace {self.name} belongs to another Namespace.")
-        if section(live, "metadata", "annotations").get(_LIFECYCLE) != "external":
+        if annotation(live, _LIFECYCLE) != "external":
             raise ScopeViolationError(f"To offer {self.name} for adoption, annotate it with {_LIFECYCLE}=external.")
         for name, level in tenant.RESTRICTED.items():
             if label(live, name) != level:

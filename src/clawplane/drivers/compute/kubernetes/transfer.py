@@ -11,15 +11,16 @@ from clawplane.contracts import Launch, ResourceConflictError, Revision
 from clawplane.drivers.compute.kubernetes.errors import UNSCHEDULABLE
 from clawplane.drivers.compute.kubernetes.objects import MANAGER
 from clawplane.drivers.compute.kubernetes.render.bundle import frozen
-from clawplane.drivers.compute.kubernetes.render.names import HOME, REVISION, ROLE, label
+from clawplane.drivers.compute.kubernetes.render.names import HOME, REVISION, ROLE
 from clawplane.drivers.compute.kubernetes.render.transfer import TRANSFER, transfer_pod
 from clawplane.drivers.compute.kubernetes.render.workloads import DISK, Workload
-from clawplane.drivers.compute.kubernetes.site import Chosen, Site, current, has_ended, waiting
+from clawplane.drivers.compute.kubernetes.site import Chosen, Site, current, waiting
 from clawplane.drivers.compute.kubernetes.verdicts import obstacle
 from clawplane.drivers.compute.transfers import EMPTY_TAR, staging_folder
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import CLAIM, CONFIG_MAP, POD, Key
-from clawplane.kube.status import container_statuses
+from clawplane.kube.metadata import annotation, label
+from clawplane.kube.status import container_statuses, has_ended
 from clawplane.openclaw.launcher import STATE_FOLDER
 from clawplane.openclaw.pipes import Pipe
 from clawplane.openclaw.transfer import NODE_ARGUMENTS, discard_staged, read_home, stage_home
@@ -106,7 +107,7 @@ def _runs(pod: Document, container: str) -> bool:
 
 
 def _staging_of(bundle: Document) -> str:
-    return text(bundle, "metadata", "annotations", _STAGING)
+    return annotation(bundle, _STAGING)
 
 
 async def _note(site: Site, bundle: Document, staging: str | None) -> None:

@@ -7,7 +7,7 @@ from clawplane.contracts import Revision, RevisionFailedError
 from clawplane.drivers.compute.failures import early_exit, failure
 from clawplane.drivers.compute.kubernetes.render.workloads import CHECK, PREPARE, START_SECONDS
 from clawplane.drivers.compute.reports import failed_check, read_report, refused_start
-from clawplane.kube.status import container_statuses, pull_failed, refusal_to_create, unschedulable
+from clawplane.kube.status import container_statuses, last_end, pull_failed, refusal_to_create, unschedulable
 from clawplane.openclaw.launcher import refusal_in
 from clawplane.openclaw.values import section, text
 from clawplane.schemas.base import Document
@@ -43,12 +43,9 @@ def obstacle(pod: Document) -> str | None:
 def last_ending(pod: Document) -> Ending | None:
     """How one of our containers last ended, unless it was the init container doing so well."""
     for status in container_statuses(pod):  # a cluster may have added containers of its own
-        now = section(status, "state", "terminated")
-        end = now or section(status, "lastState", "terminated")
-        if end and (
-            status["name"] in ("gateway", "agent", CHECK) or (status["name"] == PREPARE and end.get("exitCode"))
-        ):
-            return Ending(status["name"], end, status.get("restartCount", 0), previous=not now)
+        name, end = status["name"], last_end(status)
+        if end and (name in ("gateway", "agent", CHECK) or (name == PREPARE and end.get("exitCode"))):
+            return Ending(name, end, status.get("restartCount", 0), previous=not section(status, "state", "terminated"))
     return None
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from clawplane.contracts import AgentRef, NamespaceRef, Revision
 from clawplane.drivers.cluster import DOMAIN, digest, managed_namespace, ownership
+from clawplane.kube.metadata import annotation
 from clawplane.kube.pods import present
 from clawplane.schemas.base import Document
 
@@ -42,17 +43,12 @@ def namespace_name(namespace: NamespaceRef) -> str:
     return namespace.existing_namespace or managed_namespace(namespace.id)
 
 
-def sandbox_of(document: Document) -> str | None:
-    annotations: dict[str, str] = document["metadata"].get("annotations", {})
-    return annotations.get(SANDBOX)
+def sandbox_of(document: Document) -> str:
+    return annotation(document, SANDBOX)
 
 
 def revision_number(document: Document) -> int:
-    return int(document["metadata"].get("annotations", {}).get(REVISION_NUMBER, 0))
-
-
-def label(document: Document, name: str) -> str:
-    return str(document["metadata"].get("labels", {}).get(name, ""))
+    return int(annotation(document, REVISION_NUMBER) or 0)
 
 
 @dataclass(frozen=True)
@@ -69,6 +65,9 @@ class Names:
 
     def bundle(self, revision: Revision) -> str:
         return self.of("gateway", revision)
+
+    def account(self, role: Role, revision: Revision) -> str:
+        return self.of("agent" if role == model_role(revision) else "gateway")
 
     def claim(self, role: Role) -> str:
         return self.of("gateway-state" if role == "gateway" else "workspace")

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from clawplane.contracts import Launch, Revision
-from clawplane.drivers.cluster import DOMAIN
 from clawplane.drivers.compute.kubernetes.options import (
     HARNESS_PORT,
     HEALTH_PORT,
@@ -26,10 +25,9 @@ from clawplane.drivers.compute.kubernetes.render.names import (
     Role,
     is_dedicated,
     model_role,
-    roles_of,
 )
 from clawplane.drivers.compute.kubernetes.render.secrets import login_folders, login_variables, secret_variables
-from clawplane.kube.kinds import CLAIM, DEPLOYMENT, POD, SERVICE_ACCOUNT
+from clawplane.kube.kinds import DEPLOYMENT, POD
 from clawplane.kube.pods import mount, port, present, restricted, scratch, variables
 from clawplane.kube.values import quantity
 from clawplane.openclaw.config import GATEWAY_ENVIRONMENT
@@ -51,36 +49,7 @@ _HARNESS_FILES = (
     "config.toml",
     *(f"{name}.mjs" for name in ("pod", "state", "check", "codex", "container", "link", "repositories", "harness")),
 )
-_DISK_SIZES = {"gateway": "10Gi", "agent": "40Gi"}
 _MODEST_REQUESTS = {"cpu": "100m", "memory": "256Mi"}
-
-
-def belongings(names: Names, revision: Revision, options: KubernetesOptions) -> list[Document]:
-    """What outlives a revision."""
-    return [
-        document
-        for role in roles_of(revision)
-        for document in (_account(names, role, revision), _claim(names, role, options))
-    ]
-
-
-def _account(names: Names, role: Role, revision: Revision) -> Document:
-    metadata = names.metadata(_account_name(names, role, revision))
-    metadata["annotations"][f"{DOMAIN}/service-principal-id"] = names.agent.service_principal_id
-    return SERVICE_ACCOUNT.document(metadata, automountServiceAccountToken=False)
-
-
-def _account_name(names: Names, role: Role, revision: Revision) -> str:
-    return names.of("agent" if role == model_role(revision) else "gateway")
-
-
-def _claim(names: Names, role: Role, options: KubernetesOptions) -> Document:
-    spec = present(
-        accessModes=["ReadWriteOnce"],
-        resources={"requests": {"storage": _DISK_SIZES[role]}},
-        storageClassName=options.runtime.gateway_storage_class_name if options.runtime and role == "gateway" else "",
-    )
-    return CLAIM.document(names.metadata(names.claim(role)), spec=spec)
 
 
 @dataclass(frozen=True)
@@ -208,7 +177,7 @@ class Workload:
         runtime, trusted = self.options.runtime, not self._calls_model
         user = {"runAsUser": _USER, "runAsGroup": _USER, "runAsNonRoot": True, "fsGroup": _USER}
         return present(
-            serviceAccountName=_account_name(self.names, self.role, self.revision),
+            serviceAccountName=self.names.account(self.role, self.revision),
             automountServiceAccountToken=False,
             enableServiceLinks=False,
             nodeSelector=runtime and ((trusted and runtime.gateway_node_selector) or runtime.node_selector),
