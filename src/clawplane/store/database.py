@@ -6,7 +6,7 @@ audit event, its work item and a PostgreSQL Driver's write become one commit wit
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -23,16 +23,15 @@ Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
 Password = Callable[[], str]
 """Gives the password for a new connection. It may block, and fails with `psycopg.OperationalError`."""
 
-# The last comes from a further statement on a connection that has been lost.
 OUTAGES = (
     exc.OperationalError,
     exc.InterfaceError,
     exc.TimeoutError,
     psycopg.OperationalError,
-    exc.PendingRollbackError,
+    exc.PendingRollbackError,  # a further statement on a connection that has been lost
 )
 # After so long a silence PostgreSQL ends the session, which frees the locks of a process that is frozen or cut off.
-# A transaction waits for nothing outside the database. The holder of `exclusive` may wait a minute for a Driver.
+# A transaction waits for nothing outside the database. The holder of a named lock may wait a minute for a Driver.
 IDLE_IN_TRANSACTION_SECONDS = 10.0
 IDLE_WITH_LOCK_SECONDS = 150.0
 
@@ -131,22 +130,30 @@ class Database:
             finally:
                 held.in_transaction = False
 
-    @asynccontextmanager
-    async def exclusive(self, name: str) -> AsyncIterator[None]:
+    def exclusive(self, name: str) -> AbstractAsyncContextManager[None]:
         """Shut out every other holder of `name`, in any process, without opening a transaction."""
         key = func.hashtextextended(name, 0)
-        async with self.connection() as held:
-            held.locks += 1
-            try:
-                await held.connection.execute(select(func.pg_advisory_lock(key), _idle_limit(held)))
-                yield
-            finally:
-                held.locks -= 1
-                await _release(held.connection, select(func.pg_advisory_unlock(key), _idle_limit(held)))
+        return self._locking(func.pg_advisory_lock(key), func.pg_advisory_unlock(key))
+
+    def shared(self, name: str) -> AbstractAsyncContextManager[None]:
+        """Shut out only `exclusive`, so that a reader who is slow or frozen holds up no other reader."""
+        key = func.hashtextextended(name, 0)
+        return self._locking(func.pg_advisory_lock_shared(key), func.pg_advisory_unlock_shared(key))
 
     async def take_turn(self, name: str) -> None:
         """Wait for every other transaction that has asked for `name`, and keep them waiting until this one ends."""
         await self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+    @asynccontextmanager
+    async def _locking(self, lock: ColumnElement[Any], unlock: ColumnElement[Any]) -> AsyncIterator[None]:
+        async with self.connection() as held:
+            held.locks += 1
+            try:
+                await held.connection.execute(select(lock, _idle_limit(held)))
+                yield
+            finally:
+                held.locks -= 1
+                await _release(held.connection, select(unlock, _idle_limit(held)))
 
     def _own(self) -> _Held | None:
         # A task inherits its parent's context, but must not share its connection.

@@ -4,19 +4,16 @@ An event gets its link after it has committed, so no writer waits for the chain 
 A link's hash covers all before it and takes no key, so that a checkpoint outlives any key. Its seal is the keyed part.
 """
 
-import asyncio
 import hashlib
 import hmac
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sqlalchemy import exists, func, literal, select
 
-from clawplane.control.logs import log
+from clawplane.control.background import alongside, repeat
 from clawplane.control.plane import Plane
-from clawplane.failures import cause_of
 from clawplane.store.database import Database, Row
 from clawplane.store.tables import audit_chain, audit_unsealed
 
@@ -60,7 +57,7 @@ async def seal(plane: Plane) -> bool:
     if not await db.scalar(select(exists().select_from(audit_unsealed))):
         return False
     async with db.transaction():
-        await db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended("audit chain", 0))))
+        await db.take_turn("audit chain")
         waiting, last = await _take_batch(db), await head(db)
         position, previous = (last.position, last.hash) if last else (0, GENESIS)
         now, key_id, links = plane.now(), key.id, []
@@ -84,26 +81,11 @@ async def _take_batch(db: Database) -> list[Row]:
     return sorted({row.event_id: row for row in found}.values(), key=lambda row: row.seq)
 
 
-@asynccontextmanager
-async def sealing(plane: Plane) -> AsyncIterator[None]:
+def sealing(plane: Plane) -> AbstractAsyncContextManager[None]:
     """Keep the chain current for the length of the block. This is the API's job: a worker has no key."""
-    running = asyncio.create_task(_keep_sealing(plane))
-    try:
-        yield
-    finally:
-        running.cancel()
-        await asyncio.wait([running])
 
+    async def catch_up() -> None:
+        while await seal(plane):
+            pass
 
-async def _keep_sealing(plane: Plane) -> None:
-    last_cause = None
-    while True:
-        try:
-            while await seal(plane):
-                pass
-            last_cause = None
-        except Exception as error:
-            if (cause := cause_of(error)) != last_cause:
-                log.error("audit.seal-failed", cause=cause)
-                last_cause = cause
-        await asyncio.sleep(SEAL_SECONDS)
+    return alongside(repeat(catch_up, SEAL_SECONDS, failure_event="audit.seal-failed"))

@@ -27,7 +27,7 @@ async def launch_for(plane: Plane, stored: Stored) -> Launch:
     async def handle(secret_id: str) -> SecretHandle:
         async def read() -> str:
             # Checked at each read: a new value may have come with narrower hosts.
-            async with plane.db.exclusive(secret_id):
+            async with plane.db.shared(secret_id):
                 secret = await _present(plane, namespace_id, secret_id)
                 _require_within(secret.id, secret.allowed_hosts, content)
                 return await committed_value(plane, secret)

@@ -97,5 +97,5 @@ def _require_callable(egress: EgressPolicy, base_url: str) -> None:
 
 
 async def _value(call: Call, secret_id: str) -> str:
-    async with call.db.exclusive(secret_id):
+    async with call.db.shared(secret_id):
         return (await committed_value(call.plane, await rows.get(call, secrets, secret_id))).strip()

@@ -12,8 +12,8 @@ from clawplane.store.tables import secrets
 
 
 async def value_for(plane: Plane, namespace_id: str, secret_id: str, hosts: Iterable[str]) -> str:
-    """Whoever asks must have been found to hold `secret:operate`. It takes the Secret's `exclusive` lock."""
-    async with plane.db.exclusive(secret_id):
+    """Whoever asks must have been found to hold `secret:operate`."""
+    async with plane.db.shared(secret_id):
         secret = await rows.find(plane.db, secrets, namespace_id, secret_id)
         if secret is None:
             raise not_found(f"Secret {secret_id}")

@@ -11,7 +11,7 @@ def as_record(row: Row) -> SecretRecord:
 
 
 async def committed_value(plane: Plane, row: Row) -> str:
-    """Never that of an update that has not committed. Needs the Secret's `exclusive` lock."""
+    """Never that of an update that has not committed. Needs the Secret's lock, which may be `shared`."""
     updates = await intents.unconfirmed_updates(plane.db, row)
     copies = (intents.value_of(update) for update in updates if update.value_location is not None)
     return await plane.drivers.secret.read(next(copies, as_record(row)))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from clawplane.contracts import DriverError
 from clawplane.control.auth.records import forget_expired
+from clawplane.control.background import repeat
 from clawplane.control.logs import log
 from clawplane.control.metrics import Outcome
 from clawplane.control.plane import Plane
@@ -26,6 +27,7 @@ from clawplane.store.tables import rate_limits
 SWEEP_SECONDS = 600
 HAND_BACK_SECONDS = 3
 _OPERATIONS = {"agent_revision": "deploy", "agent_stop": "stop"}
+_repeat = partial(repeat, failure_event="worker.error")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,17 +234,3 @@ def _report(job: Job, outcome: Outcome, code: str | None, seconds: float) -> Non
 def _touch(file: Path | None) -> None:
     if file:
         file.touch()
-
-
-async def _repeat(step: Callable[[], Awaitable[None]], pause_seconds: float) -> None:
-    """Outlast any error, such as a restart of the database, and log each outage once."""
-    last_cause = None
-    while True:
-        try:
-            await step()
-            last_cause = None
-        except Exception as error:
-            if (cause := cause_of(error)) != last_cause:
-                log.error("worker.error", cause=cause)
-                last_cause = cause
-        await asyncio.sleep(pause_seconds)

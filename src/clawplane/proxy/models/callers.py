@@ -89,7 +89,7 @@ async def _load(plane: Plane, found: Pass) -> Caller:
 
 
 async def _key(plane: Plane, namespace_id: str, secret_id: str, provider: URL) -> str:
-    async with plane.db.exclusive(secret_id):
+    async with plane.db.shared(secret_id):
         secret = await rows.find(plane.db, secrets, namespace_id, secret_id)
         if secret is None or secret.driver_id != plane.drivers.secret.id:
             raise _unusable_key(f"Secret {secret_id} is gone, or is kept by a Driver that is not selected.")
