@@ -24,6 +24,10 @@ def usd(model, tokens, own=None, **options):
     return to_usd(tariff_of(*model, own, options, AT).cost(tokens))
 
 
+def test_a_host_that_cannot_be_decoded_has_no_price_but_its_own():
+    assert usd(("acme", "https://xn--/v1", "large"), Tokens(input=1_000_000), Price(input=2, output=10)) == 2
+
+
 def test_each_kind_of_token_has_its_own_rate():
     assert usd(SONNET, MIXED) == (1000 * 3 + 10_000 * 0.3 + 2000 * 3.75 + 500 * 6 + 100 * 15) / 1e6
     assert usd(ACME, MIXED, Price(input=2, output=10)) == (13_500 * 2 + 100 * 10) / 1e6

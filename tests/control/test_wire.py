@@ -1,17 +1,35 @@
 """The conventions that every route follows."""
 
+import gzip
+import http.client
 import json
 import re
+import socket
+import tracemalloc
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.api import some_id
+from clawplane.control.errors import ApiError
+from clawplane.control.http import screening
+from clawplane.control.plane import NativeAdminSettings
+from tests.support.api import Answer, some_id
 
 UUID = "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 
 
 def nested(levels):
     return json.loads('{"a":' * levels + "1" + "}" * levels)
+
+
+def exchange(api, *pieces):
+    """For what no HTTP library would send."""
+    with socket.create_connection(("127.0.0.1", urlsplit(api.url).port), timeout=60) as wire:
+        for piece in pieces:
+            wire.sendall(piece)
+        with http.client.HTTPResponse(wire) as response:
+            response.begin()
+            return Answer(response.status, response.headers, response.read().decode())
 
 
 def test_a_success_has_the_envelope_and_the_headers(api):
@@ -38,6 +56,8 @@ def test_unknown_paths_and_wrong_methods(api):
     wrong = api.put("/namespaces")
     assert (wrong.outcome, wrong.headers["allow"]) == ((405, "METHOD_NOT_ALLOWED"), "POST, GET")
     assert api.get("agents/provision").headers["allow"] == "POST"
+    group = api.post("/iam/groups", {"name": "a"}).data
+    assert api.get(f"/iam/groups/{group['id']}%2Fmembers").outcome == (404, "NOT_FOUND")
 
 
 def test_a_bad_path_or_query_is_400_and_names_the_field(api):
@@ -95,14 +115,74 @@ def test_native_documents_are_open_but_not_unsafe(api):
     assert outcome({"x": float("nan")}).details == {"/values/x": "INVALID_VALUE"}
 
 
-@pytest.mark.parametrize("raw", [b"{", b"[" * 60_000, b'{"name":"\xff"}', b'{"name":' + b"9" * 5000 + b"}", b" "])
-def test_a_body_that_is_not_json_is_400(api, raw):
-    assert api.post("/namespaces", raw=raw).outcome == (400, "INVALID_REQUEST")
+def test_a_body_that_is_not_json_is_400_and_names_the_cause(api):
+    causes = {
+        b"{": "line 1, column 2",
+        b" ": "not valid JSON",
+        b"[" * 60_000: "nested more than 24",
+        b'{"name":' + b"9" * 5000 + b"}": "too many digits",
+        b'{"name":1e999}': "finite",
+        '{"name":"équipe"}'.encode("cp1252"): "charset=utf-8",  # a string in Windows PowerShell's -Body
+        b"'{name:team}'": "double quotes",  # what cmd.exe leaves of '{"name":"team"}'
+        b"{name:team}": "double quotes",  # and what PowerShell does
+        b"team.json": "put @ before it",
+        b"name=team": "form",
+        gzip.compress(b'{"name":"team"}'): "compressed",
+    }
+    answers = {raw: api.post("/namespaces", raw=raw) for raw in causes}
+
+    assert {answer.outcome for answer in answers.values()} == {(400, "INVALID_REQUEST")}
+    assert [answers[raw].message for raw, cause in causes.items() if cause not in answers[raw].message] == []
+    as_curl_sends = api.post(
+        "/namespaces", {"name": "a"}, headers={"content-type": "application/x-www-form-urlencoded"}
+    )
+    assert "Content-Type: application/json" in as_curl_sends.message
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_body_as_windows_saves_it_is_read(api, encoding):
-    assert api.post("/namespaces", raw='{\r\n"name": "équipe"\r\n}'.encode(encoding)).data["name"] == "équipe"
+def test_a_body_as_windows_saves_it_is_read_whatever_charset_it_claims(api):
+    for encoding in "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32":
+        for charset in "", f'; charset="{encoding}"', ";charset=ISO-8859-1":
+            name = f"équipe 😀 {encoding} {len(charset)}."
+            raw = f'{{\r\n"name": "first",\r\n"name": "{name}"\r\n}}\r\n'.encode(encoding)
+            made = api.post("/iam/groups", raw=raw, headers={"content-type": f"application/json{charset}"})
+            assert made.data["name"] == name
+
+
+def test_an_offer_of_http_2_is_declined_and_its_body_is_read(api):
+    head = b"POST /iam/groups HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n"
+    head += (
+        b"HTTP2-Settings: AAMAAABk\r\nContent-Type: application/json\r\nx-api-key: %s\r\n"
+        % api.headers["x-api-key"].encode()
+    )
+
+    assert exchange(api, head + b'Content-Length: 12\r\n\r\n{"name":"a"}').data["name"] == "a"
+    chunked = exchange(api, head + b"Transfer-Encoding: chunked\r\n\r\n", b'c\r\n{"name":"b"}\r\n0\r\n\r\n')
+    assert chunked.data["name"] == "b"
+
+
+def test_a_head_that_is_too_large_or_is_not_http_is_refused_in_the_envelope(api):
+    assert api.get("/installation", headers={"cookie": "a" * 60_000}).status == 200
+    assert api.get("/installation", headers={"cookie": "a" * 66_000}).outcome == (431, "HEADERS_TOO_LARGE")
+    assert api.get("/installation?" + "a" * 66_000).status == 431
+    assert exchange(api, b"GET / HTTP/1.1\r\nnever-ending: ".ljust(65_537, b"a")).status == 431
+    for target in b"/namespaces?name=my team", "/namespaces?name=équipe".encode():
+        refused = exchange(api, b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % target)
+        assert (refused.status, "Percent-encode" in refused.message) == (400, True)
+        assert refused.json["meta"]["requestId"] == refused.headers["x-request-id"]
+
+
+def test_if_match_is_read_as_proxies_and_shells_leave_it(api):
+    path = f"presets/{api.post('presets', {'name': 'a', 'template': {}}).data['id']}"
+    tags = ['"1"', 'W/"2"', "3", '"0", "4"', "*", '"5"', "", ",", "é", '"' * 9000]
+    statuses = [api.patch(path, {"name": "a"}, headers={"if-match": tag}).status for tag in tags]
+    assert statuses == [200] * 5 + [412] * 5
+
+
+def test_no_host_header_breaks_a_production_server(start_plane):
+    live = start_plane(mode="production", native_admin=NativeAdminSettings(domain="agents.example.test"), worker=None)
+    for host in "[", "a:b", "é", "":
+        paths = "/healthz", "/console/login", f"/api/auth/native-admin/{some_id('agt')}"
+        assert [live.api.anonymous.get(path, headers={"host": host}).status for path in paths] == [200, 200, 303]
 
 
 def test_an_error_is_bounded_and_never_quotes_a_value(api):
@@ -114,6 +194,29 @@ def test_an_error_is_bounded_and_never_quotes_a_value(api):
 
 def test_a_body_of_countless_values_is_refused_before_it_is_validated(api):
     assert api.chat({"id": some_id("agt")}, messages=[0] * 1_000_000).details == {"": "TOO_LONG"}
+
+
+@pytest.mark.parametrize("item", [b"[],", b'"",', b'{"a":', b"["])
+def test_a_body_of_countless_values_is_refused_in_less_memory_than_it_has_bytes(item):
+    raw = b"[" + item * (8_000_000 // len(item))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ApiError, match="more than 50000 values"):
+            screening.parse(raw)
+        assert tracemalloc.get_traced_memory()[1] < len(raw)
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_largest_bodies_are_not_taken_for_countless_ones():
+    for document in {str(number): {} for number in range(49_999)}, ['[{,"\\' * 100_000]:
+        assert screening.parse(json.dumps(document).encode()) == document
+
+
+def test_a_long_key_is_refused_before_each_error_under_it_copies_it(api):
+    tools = {"k" * 20_000: dict.fromkeys(map(str, range(2000)), 0)}
+    body = {"name": "a", "configurationId": some_id("cfg"), "plugins": {"a": {"enabled": True, "tools": tools}}}
+    assert api.post("agents", body).details == {"/plugins/a/tools": "TOO_LONG"}
 
 
 def test_bodies_are_required_or_refused_as_the_route_says(api):

@@ -12,6 +12,15 @@ from tests.promises.releases import RELEASES
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
 
+# The document of 0.1.0 says that these replies are JSON, which they never were.
+MISDESCRIBED = {
+    "GET /api/auth/native-admin/{agentId} 200: application/json removed",
+    "GET /api/auth/providers/{provider}/callback 302: application/json removed",
+    "GET /audit-events/export 200: application/json removed",
+    "GET /namespaces/{namespaceId}/audit-events/export 200: application/json removed",
+    "GET /namespaces/{namespaceId}/snapshots/{snapshotId}/export 200: application/json removed",
+}
+
 
 def test_there_is_a_release_to_be_held_to():
     assert "0.1.0" in map(str, RELEASES)
@@ -19,7 +28,7 @@ def test_there_is_a_release_to_be_held_to():
 
 @each_release
 def test_its_api_is_whole(release):
-    assert api_breaks(release.read("openapi"), json.loads(_openapi_json())) == []
+    assert set(api_breaks(release.read("openapi"), json.loads(_openapi_json()))) - MISDESCRIBED == set()
 
 
 @each_release

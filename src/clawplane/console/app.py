@@ -80,7 +80,7 @@ class _Endpoint:
             inputs.check_escapes(request)
             origins.check_peer(request, self.auth)
             if self._is_at_another_name(request):
-                return RedirectResponse(self.auth.base_url + _target(request))
+                return RedirectResponse(self.auth.base_url + inputs.target_of(request))
             origins.check_same_origin(request, self.auth)
             if page is None or not page.public:
                 if session := await api.call("GET", "/api/auth/session", Session | None):
@@ -100,9 +100,9 @@ class _Endpoint:
 
     def _is_at_another_name(self, request: Request) -> bool:
         """`localhost` for 127.0.0.1, from which no write would be taken. In production a proxy may rewrite Host."""
-        own = urlsplit(self.auth.base_url)
-        asked = urlsplit("//" + request.headers.get("host", ""))
-        return self.auth.mode == "development" and request.method == "GET" and asked.hostname != own.hostname
+        if self.auth.mode != "development" or request.method != "GET":
+            return False
+        return urlsplit("//" + request.headers["host"]).hostname != urlsplit(self.auth.base_url).hostname
 
 
 async def _read_form(request: Request) -> dict[str, str]:
@@ -118,15 +118,11 @@ def _is_from_script(request: Request) -> bool:
     return "x-console" in request.headers
 
 
-def _target(request: Request) -> str:
-    path, query = request.scope["raw_path"].decode("latin-1"), request.scope["query_string"].decode("latin-1")
-    return f"{path}?{query}" if query else str(path)
-
-
 def _to_sign_in(request: Request) -> Response:
     if _is_from_script(request):
         return Response(status_code=401, headers={"x-signed-out": "true"})
-    return RedirectResponse(views.link("login", next=_target(request) if request.method == "GET" else None), 303)
+    way_back = inputs.target_of(request) if request.method == "GET" else None
+    return RedirectResponse(views.link("login", next=way_back), 303)
 
 
 def _failure(visit: Visit, error: Exception) -> Response:

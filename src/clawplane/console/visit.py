@@ -62,6 +62,12 @@ class Visit:
     def namespace_path(self) -> str:
         return f"/namespaces/{self.namespace.id}"
 
+    @property
+    def owner_path(self) -> str:
+        """For a page that serves both: of the Agent that the address names, or else of the Namespace."""
+        agent = f"/agents/{self.step('agentId')}" if "agentId" in self.request.path_params else ""
+        return self.namespace_path + agent
+
     def link(self, path: str, **query: object) -> str:
         """To a page, in the same Namespace."""
         return views.link(path, **{"namespace": self.chosen and self.chosen.id} | query)

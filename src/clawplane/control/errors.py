@@ -24,6 +24,10 @@ class ApiError(Exception):
         self.headers = headers or {}
 
 
+def bad_request(message: str) -> ApiError:
+    return ApiError(400, "INVALID_REQUEST", message)
+
+
 def invalid(problems: Sequence[Problem]) -> ApiError:
     message = "; ".join(f"{problem.field or 'The body'} {problem.message.rstrip('.')}" for problem in problems[:3])
     return ApiError(400, "INVALID_REQUEST", f"{message}.", problems=problems)

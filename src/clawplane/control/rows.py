@@ -81,14 +81,14 @@ async def page(
 ) -> Reply[list[T]]:
     """List the rows of the path's Namespace, or else all. Those that the caller may not read are left out.
 
-    Each field that `query` adds to `PageQuery` filters the column of the same name.
+    Each field of `query` that is named like a column filters it. Any other filter goes in `where`.
     """
     position = table.c[order]
     rows = (select(table) if select_from is None else select_from).where(*where)
-    if "namespaceId" in call.request.path_params:
+    if call.scope.namespace_id:
         rows = rows.where(table.c.namespace_id == call.namespace_id)
     for column, value in query:
-        if column not in PageQuery.model_fields and value is not None:
+        if column in table.c and value is not None:
             rows = rows.where(table.c[column] == value)
     if query.cursor:
         last = literal(int(query.cursor.removeprefix("v1.")), tables.agents.c.seq.type)

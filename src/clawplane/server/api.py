@@ -12,7 +12,6 @@ import uvicorn
 from fastapi import FastAPI
 from starlette.responses import Response
 from starlette.routing import Route as Path
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from clawplane.console.app import console_routes
 from clawplane.control.agents import routes as agents
@@ -24,6 +23,7 @@ from clawplane.control.credential_sources import routes as credential_sources
 from clawplane.control.deployments import routes as deployments
 from clawplane.control.device_logins import routes as device_logins
 from clawplane.control.http.call import Visit
+from clawplane.control.http.connection import Connection
 from clawplane.control.http.openapi import openapi_document
 from clawplane.control.http.pipeline import Endpoint
 from clawplane.control.http.replies import JSON
@@ -113,26 +113,6 @@ class _Server(uvicorn.Server):
         yield
 
 
-class _Connection(HttpToolsProtocol):
-    """To uvicorn a connection is idle until a request's headers are whole, and it would cut that request off."""
-
-    _arriving = False
-
-    def on_message_begin(self) -> None:
-        self._arriving = True
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._arriving = False
-        super().on_headers_complete()
-
-    def shutdown(self) -> None:
-        if self._arriving:
-            self.retire(within=0)
-        else:
-            super().shutdown()
-
-
 @asynccontextmanager
 async def serving(
     app: FastAPI, *listeners: socket.socket, linger_seconds: int = 0, grace_seconds: int = 3
@@ -144,7 +124,7 @@ async def serving(
     server = _Server(
         uvicorn.Config(
             app,
-            http=_Connection,
+            http=Connection,
             ws_max_size=MAX_FRAME_BYTES,
             ws_per_message_deflate=False,  # it costs each socket memory, and the event loop time
             lifespan="off",

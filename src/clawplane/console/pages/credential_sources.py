@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from clawplane.console.pages.draft import secret_ref
 from clawplane.console.visit import Page, Visit, done
 from clawplane.schemas.base import Document
 from clawplane.schemas.credential_sources import CredentialSource
@@ -16,7 +17,7 @@ async def listing(visit: Visit) -> Response:
 
 async def _secrets(visit: Visit) -> Document:
     secret_id = await visit.namespace.secrets.id_of(visit["secret"])
-    return {"secrets": {"api_key": {"kind": "secret", "namespaceId": visit.namespace.id, "id": secret_id}}}
+    return {"secrets": {"api_key": secret_ref(visit, secret_id)}}
 
 
 async def create(visit: Visit) -> Response:

@@ -24,8 +24,7 @@ def subject_named(who: str) -> dict[str, str]:
 
 
 def _shared_path(visit: Visit) -> str:
-    agent = f"/agents/{visit.step('agentId')}" if "agentId" in visit.request.path_params else ""
-    return f"{visit.namespace_path}{agent}/shares"
+    return f"{visit.owner_path}/shares"
 
 
 async def namespace_access(visit: Visit) -> Response:

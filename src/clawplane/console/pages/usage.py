@@ -31,18 +31,13 @@ async def set_budget(visit: Visit) -> Response:
         usd = float(visit["usd"])
     except ValueError:
         raise InputError("The budget must be a number of US dollars, such as 20 or 7.50.") from None
-    budget = await _spending(visit).set_budget({"usd": usd, "per": visit["per"]})
+    budget = await Spending(visit.api, visit.owner_path).set_budget({"usd": usd, "per": visit["per"]})
     return done(f"The budget is {dollars(budget.usd)} a {budget.per}, from the next call on.")
 
 
 async def clear_budget(visit: Visit) -> Response:
-    await _spending(visit).clear_budget()
+    await Spending(visit.api, visit.owner_path).clear_budget()
     return done("The budget is cleared. Usage is still counted.")
-
-
-def _spending(visit: Visit) -> Spending:
-    agent = f"/agents/{visit.step('agentId')}" if "agentId" in visit.request.path_params else ""
-    return Spending(visit.api, visit.namespace_path + agent)
 
 
 async def _account(visit: Visit, spending: Spending) -> dict[str, Any]:

@@ -43,7 +43,7 @@ async def discover(call: Call, body: ModelDiscovery) -> list[DiscoveredModel]:
         raise invalid_field("authMethod", "can be codex_pat only with the provider openai, and the token as apiKey")
     if excess := await LOOKUPS.spend(call.plane, call.caller.principal_id):
         raise rate_limited(_RATE_LIMITED, "Too many model lookups. Try again in a minute.", excess.retry_after)
-    await call.record(namespaces.as_resource(call.namespace_id), kind="access", host=_list_url(body).host)
+    await call.record(namespaces.as_resource(call.namespace_id), kind="access", host=_list_url(body).raw_host)
     try:
         async with asyncio.timeout(SECONDS):
             entries = await _all_pages(call.plane.egress, body)
@@ -121,7 +121,7 @@ async def _get(egress: EgressPolicy, url: URL, headers: Mapping[str, str]) -> An
 
 
 def _chat_models(entries: list[Any], body: ModelDiscovery) -> Iterator[DiscoveredModel]:
-    at_openai = _list_url(body).host == URL(BUILT_IN_PROVIDERS["openai"].base_url).host
+    at_openai = _list_url(body).raw_host == URL(BUILT_IN_PROVIDERS["openai"].base_url).raw_host
     for entry in entries:
         model_id = text(entry, "id")
         if not _is_name(model_id):

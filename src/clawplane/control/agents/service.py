@@ -50,8 +50,7 @@ async def create(call: Call, body: AgentCreate) -> Reply[Agent]:
 
 async def list_all(call: Call, query: AgentQuery) -> Reply[list[Agent]]:
     await namespaces.get(call.db, call.namespace_id)
-    by_column = query.model_copy(update={"selector": None})
-    return await rows.page(call, agents, by_column, records.render, *labelled(query.selector))
+    return await rows.page(call, agents, query, records.render, *labelled(query.selector))
 
 
 async def read(call: Call) -> Reply[Agent]:

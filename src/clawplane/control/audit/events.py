@@ -65,7 +65,7 @@ async def feed(call: Call, query: AuditFeedQuery) -> AuditFeed:
 async def matching(call: Call, wanted: AuditFilter) -> list[ColumnElement[bool]]:
     """The conditions for what the caller asks, within the Namespace of the path if it has one."""
     columns, conditions = audit_events.c, []
-    if "namespaceId" in call.request.path_params:
+    if call.scope.namespace_id:
         conditions.append(columns.namespace_id == (await namespaces.get(call.db, call.namespace_id)).id)
     exact = [
         (columns.namespace_id, wanted.in_namespace),

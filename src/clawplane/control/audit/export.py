@@ -12,7 +12,6 @@ from starlette.responses import Response, StreamingResponse
 from clawplane.control.audit.events import ORDER, matching, place, spelled
 from clawplane.control.audit.names import with_names
 from clawplane.control.http.call import Call
-from clawplane.control.namespaces.service import as_resource
 from clawplane.openclaw.values import dig
 from clawplane.schemas.audit import AuditExportQuery
 from clawplane.schemas.base import Document
@@ -35,8 +34,7 @@ _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@\uff0d\uff1d\uff0b\uf
 async def export(call: Call, query: AuditExportQuery) -> Response:
     """Every event that matches, oldest first, as JSON lines or CSV. If the server fails midway, it breaks off."""
     conditions = await matching(call, query)
-    scope = as_resource(call.namespace_id) if "namespaceId" in call.request.path_params else call.plane.installation
-    await call.record(scope, kind="access", query=query.model_dump(mode="json"))
+    await call.record(call.scope, kind="access", query=query.model_dump(mode="json"))
     newest = await call.db.scalar(select(func.max(audit_events.c.seq))) or 0
     pages = _pages(call.db, [*conditions, audit_events.c.seq <= newest])
     return StreamingResponse(

@@ -98,11 +98,13 @@ async def find_session(visit: Visit) -> Session | None:
     token = session_token(visit)
     if token is None:
         return None
-    row = await plane.db.first(_LIVE_SESSION, {"token_hash": token_hash(plane.auth, token), "now": plane.now()})
-    if row is None:
-        return None
-    user = User(id=row.id, email=row.email, name=row.name)
-    return Session(authenticated=True, session_key=session_key(plane.auth, token), user=user)
+    user = await session_holder(plane, token_hash(plane.auth, token))
+    return Session(authenticated=True, session_key=session_key(plane.auth, token), user=user) if user else None
+
+
+async def session_holder(plane: Plane, hashed_token: bytes) -> User | None:
+    row = await plane.db.first(_LIVE_SESSION, {"token_hash": hashed_token, "now": plane.now()})
+    return User(id=row.id, email=row.email, name=row.name) if row else None
 
 
 async def authenticate(route: Route, visit: Visit) -> Credential:
@@ -141,7 +143,7 @@ async def identify(credential: Credential, visit: Visit, action: str) -> Call:
 
     call = Call(plane=plane, request=visit.request, request_id=visit.request_id, caller=caller, action=action)
     scope = credential.namespace_id if isinstance(credential, Key) else None
-    if scope not in (None, visit.request.path_params.get("namespaceId")):
+    if scope not in (None, call.scope.namespace_id):
         await call.deny(plane.installation, f"This service key works only under /namespaces/{scope}.")
     return call
 

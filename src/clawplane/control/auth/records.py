@@ -66,10 +66,17 @@ async def require_coverage(call: Call, principal_id: str, scope: Resource) -> No
         await call.deny(scope, f"{principal_id} holds permissions that you do not.")
 
 
+async def get_unchanged(db: Database, account_id: str, expected_version: int | None) -> Row:
+    """Holds the row until the transaction ends."""
+    account = await get(db, account_id, "edit")
+    if expected_version not in (None, account.version):
+        raise conflict("expectedVersion is not the account's version. Read the account again.")
+    return account
+
+
 async def change(db: Database, account_id: str, *, expected_version: int | None = None, **values: Any) -> Row:
     """Raise the account's version, and hold its row until the transaction ends."""
-    if expected_version not in (None, (await get(db, account_id, "edit")).version):
-        raise conflict("expectedVersion is not the account's version. Read the account again.")
+    await get_unchanged(db, account_id, expected_version)
     changed = accounts.update().filter_by(id=account_id).values(version=accounts.c.version + 1, **values)
     return await db.one(changed.returning(accounts))
 

@@ -32,9 +32,7 @@ async def move(call: Call, body: RecoveryMove) -> RecoveryMoved:
             raise conflict("expectedCurrentUserId is not the recovery user. Read it again.")
         await records.get_covered(call, before.id)
         async with call.db.transaction():
-            account = await records.get(call.db, body.user_id, "edit")
-            if account.version != body.expected_version:
-                raise conflict("expectedVersion is not the account's version. Read the account again.")
+            account = await records.get_unchanged(call.db, body.user_id, body.expected_version)
             if not await _is_fit(plane, account):
                 raise conflict("userId must name an administrator who has a password and is not disabled.")
             if changed := account.id != before.id:

@@ -24,7 +24,7 @@ ROUTES = [
     Person("POST", AUTH + "/logout", logins.log_out, SIGNED_IN, "auth.logout"),
     Route("GET", AUTH + "/providers", sessions.providers, PUBLIC, "auth.providers"),
     Route("POST", PROVIDER + "/start", flow.start, PUBLIC, "auth.providers.start"),
-    Route("GET", PROVIDER + "/callback", flow.callback, PUBLIC, "auth.providers.callback", 302),
+    Route("GET", PROVIDER + "/callback", flow.callback, PUBLIC, "auth.providers.callback", 302, media_types=()),
     Route("POST", PROVIDER + "/result", flow.result, PUBLIC, "auth.providers.result"),
     Route("GET", AUTH + "/accounts", accounts.list_all, ADMIN, "auth.accounts.list"),
     Person("POST", AUTH + "/accounts", accounts.create, ADMIN, "auth.accounts.create", 201),

@@ -92,10 +92,9 @@ def _summary(row: Row) -> ServiceKeySummary:
 
 async def _scope(call: Call) -> Resource:
     """Each route is served for the Installation, and again for one Namespace."""
-    if "namespaceId" not in call.request.path_params:
-        return call.plane.installation
-    await namespaces.get(call.db, call.namespace_id)
-    return namespaces.as_resource(call.namespace_id)
+    if call.scope.namespace_id:
+        await namespaces.get(call.db, call.namespace_id)
+    return call.scope
 
 
 def _within(scope: Resource) -> dict[str, str]:

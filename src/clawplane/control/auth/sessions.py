@@ -1,26 +1,22 @@
 """Starting and ending sessions, and the passwords that start most of them."""
 
 import asyncio
-import hmac
 import secrets
 from datetime import timedelta
 
 from clawplane.control.audit import service as audit
-from clawplane.control.auth import credentials, records
-from clawplane.control.auth.cookies import cookie_values, device_cookie_name, session_cookie_name, set_cookie
+from clawplane.control.auth import credentials, devices, records
+from clawplane.control.auth.cookies import session_cookie_name, set_cookie
 from clawplane.control.auth.passwords import NO_PASSWORD, hash_password, may_use_password, password_matches
 from clawplane.control.errors import conflict, invalid_field, rate_limited, unauthenticated
 from clawplane.control.http.call import Call, Reply, Visit
 from clawplane.control.http.origins import check_sign_in_origin
 from clawplane.control.http.proxies import client_of
-from clawplane.control.plane import Plane
 from clawplane.control.rate_limits import RateLimit
 from clawplane.schemas.auth import Done, PasswordChange, Providers, Session, SignedIn, SignIn
 from clawplane.store.database import Row
 from clawplane.store.tables import accounts, sessions
 
-DEVICE_LIFETIME = timedelta(days=90)
-ACCOUNTS_PER_DEVICE = 3
 FAILURES = RateLimit("sign-in", uses=10, seconds=60)
 ADDRESS_FAILURES = RateLimit("sign-in address", uses=20, seconds=60)
 PASSWORD_CHANGES = RateLimit("password change", uses=10, seconds=60)
@@ -37,7 +33,7 @@ async def sign_in(visit: Visit, body: SignIn) -> Reply[SignedIn]:
         account = None
 
     # The attempt is counted before it is tried, so that parallel guesses cannot outrun the limit.
-    device = _known_device(visit, account)
+    device = devices.known(visit, account) if account else None
     budget = (body.email, device or "")
     # With no trusted proxy the peer may be an ingress, and its address everybody's. Only a provider makes up for that.
     address = client_of(visit.request, auth.proxies) if (auth.proxies or auth.external) and not device else None
@@ -80,7 +76,7 @@ async def start(visit: Visit, account: Row, method: str) -> Reply[SignedIn]:
         SignedIn(authenticated=True, session_key=credentials.session_key(auth, token)),
         cookies=[
             set_cookie(auth, session_cookie_name(auth), token, auth.session_lifetime),
-            _device_cookie(visit, account),
+            devices.cookie(visit, account),
         ],
     )
 
@@ -104,7 +100,7 @@ async def change_password(call: Call, body: PasswordChange) -> Reply[Done]:
         account = await records.change(call.db, account.id, password_hash=password_hash)
         await records.end_sign_ins(call.db, account.id, but=credentials.token_hash(plane.auth, own or ""))
         await call.record(plane.installation, userId=account.id)
-    return Reply(Done(success=True), cookies=[_device_cookie(call, account)])
+    return Reply(Done(success=True), cookies=[devices.cookie(call, account)])
 
 
 async def current(visit: Visit) -> Session | None:
@@ -137,29 +133,3 @@ async def record_failure(visit: Visit, reason: str, **details: str | None) -> No
         reason_code=reason,
         details=details,
     )
-
-
-def _device_entries(visit: Visit) -> list[str]:
-    values = cookie_values(visit.request, device_cookie_name(visit.plane.auth))
-    entries = values[0].split("|")[:ACCOUNTS_PER_DEVICE] if values else []
-    return [entry for entry in entries if entry.isascii() and entry.replace(".", "").isalnum()]
-
-
-def _device_entry(plane: Plane, account: Row, nonce: str) -> str:
-    """Tied to the password's hash, so that a new password forgets every device."""
-    return f"{nonce}.{plane.auth.sign('known device', account.id, account.password_hash, nonce).hex()}"
-
-
-def _known_device(visit: Visit, account: Row | None) -> str | None:
-    """A browser that has signed in before has its own budget, which strangers cannot spend."""
-    for entry in _device_entries(visit):
-        if account and hmac.compare_digest(entry, _device_entry(visit.plane, account, entry.partition(".")[0])):
-            return entry
-    return None
-
-
-def _device_cookie(visit: Visit, account: Row) -> str:
-    auth = visit.plane.auth
-    own = _known_device(visit, account) or _device_entry(visit.plane, account, secrets.token_hex(12))
-    entries = [own, *(entry for entry in _device_entries(visit) if entry != own)][:ACCOUNTS_PER_DEVICE]
-    return set_cookie(auth, device_cookie_name(auth), "|".join(entries), DEVICE_LIFETIME, "Strict")

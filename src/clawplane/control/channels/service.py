@@ -1,17 +1,14 @@
 """How an Agent's channels are doing, and who asks to talk to it. Its gateway holds both; we keep no copy."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from clawplane.contracts import Revision
-from clawplane.control.agents import records as agents
-from clawplane.control.errors import ApiError, conflict, not_found, unavailable
+from clawplane.control.errors import ApiError, not_found, unavailable
 from clawplane.control.http.call import Call
-from clawplane.control.runtime.gateway import open_gateway
-from clawplane.control.runtime.status import revision_of
+from clawplane.control.runtime.gateway import asking, serving_revision
 from clawplane.openclaw import channels
-from clawplane.openclaw.gateway import Gateway, GatewayError, GatewayOutcomeUnknownError
+from clawplane.openclaw.gateway import Gateway, GatewayOutcomeUnknownError
 from clawplane.schemas.channels import ChannelStatus, PairingRequest
 
 
@@ -20,7 +17,7 @@ async def list_channels(call: Call) -> list[ChannelStatus]:
     revision = await _serving(call)
     if not channels.enabled_channels(revision.configuration):
         return []
-    async with _gateway(call, revision) as gateway:
+    async with asking(call, revision) as gateway:
         return await channels.read_status(gateway, revision.configuration)
 
 
@@ -29,7 +26,7 @@ async def list_requests(call: Call) -> list[PairingRequest]:
     revision = await _serving(call)
     if not channels.enabled_channels(revision.configuration):
         return []
-    async with _gateway(call, revision) as gateway:
+    async with asking(call, revision) as gateway:
         return await channels.list_requests(gateway)
 
 
@@ -46,7 +43,7 @@ async def dismiss(call: Call) -> None:
 async def _settle(call: Call, decide: Callable[[Gateway, PairingRequest], Awaitable[None]]) -> PairingRequest:
     """The decision cannot share a transaction with its event, so the log hears of it both before and after."""
     revision, agent = await _serving(call), call.resource("agent", call["agentId"])
-    async with _gateway(call, revision) as gateway:
+    async with asking(call, revision) as gateway:
         request = next((each for each in await channels.list_requests(gateway) if each.id == call["requestId"]), None)
         if request is None:
             raise not_found("That pairing request")
@@ -64,18 +61,4 @@ async def _settle(call: Call, decide: Callable[[Gateway, PairingRequest], Awaita
 
 
 async def _serving(call: Call) -> Revision:
-    agent = await agents.get_writable(call)
-    if agent.desired_runtime_state == "stopped":
-        raise conflict("The Agent is stopped, so it is on no channel. Deploy it first.")
-    if agent.active_revision_id is None:
-        raise unavailable("The Agent is not serving yet, so it is on no channel. Its status has the cause.")
-    return await revision_of(call, agent, agent.active_revision_id)
-
-
-@asynccontextmanager
-async def _gateway(call: Call, revision: Revision) -> AsyncIterator[Gateway]:
-    try:
-        async with open_gateway(call, revision) as gateway:
-            yield gateway
-    except GatewayError as error:
-        raise unavailable(str(error)) from None
+    return await serving_revision(call, "so it is on no channel")

@@ -68,6 +68,13 @@ class Call(Visit):
     def namespace_id(self) -> str:
         return self["namespaceId"]
 
+    @property
+    def scope(self) -> Resource:
+        """For a handler that serves both: the path's Namespace, or the Installation if it names none."""
+        if "namespaceId" in self.request.path_params:
+            return self.resource("namespace", self.namespace_id)
+        return self.plane.installation
+
     def resource(self, kind: ResourceKind, resource_id: str) -> Resource:
         return Resource(kind, resource_id, self.namespace_id)
 
@@ -92,9 +99,10 @@ class Call(Visit):
         await self._record(resource, details, kind=kind, ruling=self.grants[0] if self.grants else None)
 
     def check_version(self, version: int | str) -> None:
-        """Honour `If-Match`, if the caller sent it."""
-        wanted = self.request.headers.get("if-match")
-        if wanted is not None and not {"*", f'"{version}"'} & {tag.strip() for tag in wanted.split(",")}:
+        """Honour `If-Match`, if it was sent. A proxy that compresses marks a tag as weak, and shells eat quotes."""
+        lines = self.request.headers.getlist("if-match")
+        wanted = {tag.strip().removeprefix("W/").strip('"') for line in lines for tag in line.split(",")}
+        if lines and wanted.isdisjoint(("*", str(version))):
             raise stale()
 
     async def _record(self, resource: Resource, details: dict[str, Any], **event: Any) -> None:

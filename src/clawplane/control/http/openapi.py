@@ -10,11 +10,14 @@ from fastapi import Path, Query
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.responses import JSONResponse, Response
 
 from clawplane.control.auth.cookies import SESSION_COOKIE
-from clawplane.control.http.route import ID_PATTERNS, PUBLIC, Route
+from clawplane.control.http.route import ID_PATTERNS, MAX_PARAMETER_LENGTH, PUBLIC, Route
 from clawplane.schemas.envelope import Failure, Success
 
+_JSON = "application/json"
+_HEADERS = {"x-request-id": {"required": True, "schema": {"type": "string"}}}
 _SCHEMES = {
     "serviceKey": {"type": "apiKey", "in": "header", "name": "x-api-key"},
     "personalToken": {"type": "apiKey", "in": "header", "name": "x-api-key"},
@@ -58,7 +61,8 @@ def _described(route: Route) -> APIRoute:
         tags=[route.action.partition(".")[0]],
         status_code=route.status,
         response_model=Success[route.reply] if route.reply and route.enveloped else route.reply,  # type: ignore[name-defined]
-        responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        response_class=JSONResponse if _JSON in route.media_types else Response,
+        responses=_replies(route),
         openapi_extra={
             "security": [] if route.access == PUBLIC else [{scheme: []} for scheme in _ACCEPTED[route.credential]],
             "x-permissions": [f"{need.kind}:{need.action}" for need in route.needs],
@@ -67,9 +71,23 @@ def _described(route: Route) -> APIRoute:
     )
 
 
+def _replies(route: Route) -> dict[int | str, dict[str, Any]]:
+    """FastAPI adds the JSON of a success."""
+    others: dict[str, Any] = {each: {} for each in route.media_types if each != _JSON}
+    replies: dict[int | str, dict[str, Any]] = {route.status: {"content": others} if others else {}}
+    if route.also:
+        status, data = route.also
+        replies[status] = {"model": Success[data]} if data else {}  # type: ignore[valid-type]
+    replies |= {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
+    return {status: reply | {"headers": _HEADERS} for status, reply in replies.items()}
+
+
 def _inputs(route: Route) -> dict[str, Any]:
     found: dict[str, Any] = {
-        name: Annotated[str, Path(pattern=ID_PATTERNS[name].pattern) if name in ID_PATTERNS else Path(max_length=200)]
+        name: Annotated[
+            str,
+            Path(pattern=ID_PATTERNS[name].pattern) if name in ID_PATTERNS else Path(max_length=MAX_PARAMETER_LENGTH),
+        ]
         for name in route.parameters
     }
     if route.query:

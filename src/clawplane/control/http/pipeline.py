@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from clawplane.control.auth.credentials import authenticate, identify
@@ -17,8 +16,6 @@ from clawplane.control.http.call import Call, Visit
 from clawplane.control.http.route import PUBLIC, Route
 from clawplane.control.logs import log
 from clawplane.control.plane import Plane
-
-_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Endpoint:
             response = replies.success(route, await _handle(route, visit), visit.request_id)
         except Exception as error:
             response = replies.failure(error, visit.request_id)
-        await _send(response, visit, send)
+        await replies.stamped(response, visit.request_id)(scope, receive, send)
         template, seconds = route.path if route else "unmatched", time.monotonic() - started
         if self.plane.metrics:
             self.plane.metrics.count_request(template, scope["method"], response.status_code, seconds)
@@ -84,8 +81,3 @@ async def _handle(route: Route, visit: Visit) -> Any:
 
 async def _run(route: Route, call: Visit | Call, **parts: object) -> Any:
     return await route.handler(call, **{name: part for name, part in parts.items() if part is not None})
-
-
-async def _send(response: Response, visit: Visit, send: Send) -> None:
-    response.raw_headers += [*_ALWAYS, (b"x-request-id", visit.request_id.encode())]
-    await response(visit.request.scope, visit.request.receive, send)

@@ -19,6 +19,7 @@ from clawplane.store.database import OUTAGES
 
 JSON = "application/json; charset=utf-8"
 MAX_PROBLEMS = 32
+_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 def success(route: Route, result: Any, request_id: str) -> Response:
@@ -53,12 +54,17 @@ def failure(raised: Exception, request_id: str) -> Response:
     return Response(body.model_dump_json(), error.status, error.headers, media_type=JSON)
 
 
+def stamped(response: Response, request_id: str) -> Response:
+    response.raw_headers += [*_ALWAYS, (b"x-request-id", request_id.encode())]
+    return response
+
+
 def as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
         case contracts.ScopeViolationError():
-            return ApiError(400, "INVALID_REQUEST", error.message)
+            return errors.bad_request(error.message)
         case contracts.ResourceConflictError():
             return errors.conflict(error.message)
         case contracts.NotSupportedError():
@@ -68,7 +74,7 @@ def as_api_error(error: Exception) -> ApiError:
         case IntegrityError():
             return errors.conflict("Another request changed a related resource at the same time. Try again.")
         case ClientDisconnect():
-            return ApiError(400, "INVALID_REQUEST", "The body ended early.")
+            return errors.bad_request("The body ended early.")
         case _ if isinstance(error, OUTAGES):
             return errors.unavailable(
                 "The database is unavailable. Check whether a change was made before repeating it."

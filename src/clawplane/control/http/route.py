@@ -15,6 +15,8 @@ from clawplane.schemas.base import id_pattern
 from clawplane.schemas.iam import ACTIONS, Action, ResourceKind
 
 KIB = 1024
+MAX_BODY_BYTES = 64 * KIB
+MAX_PARAMETER_LENGTH = 200
 NAMESPACE = "/namespaces/{namespaceId}"
 AGENT = NAMESPACE + "/agents/{agentId}"
 DEPLOYMENT = AGENT + "/deployments/{deploymentId}"
@@ -69,12 +71,16 @@ class Route:
     _: KW_ONLY
     credential: Literal["any", "person", "cookie", "bearer"] = "any"
     """`person` takes no service key. `bearer` also takes a key in `Authorization`, as OpenAI's clients send it."""
-    max_body: int = 64 * KIB
+    max_body: int = MAX_BODY_BYTES
     slow: bool = False
     """The handler waits on an Agent, so it must not sit on a database connection."""
     enveloped: bool = True
     upload: str | None = None
     """The media type of a body that the handler reads as a stream, and limits by itself."""
+    media_types: tuple[str, ...] = ("application/json",)
+    """Those that a success may have. For any but JSON, the handler returns a `Response`."""
+    also: tuple[int, type[BaseModel] | None] | None = None
+    """A second status that is no failure, and the type of its `data`."""
 
     def __post_init__(self) -> None:
         if not self.needs and self.access not in _NO_PERMISSION:

@@ -12,12 +12,7 @@ from clawplane.control.iam.holdings import Grant, require_held
 from clawplane.control.iam.policy import add_policy
 from clawplane.control.namespaces import service as namespaces
 from clawplane.schemas.delegation import GrantCreate
-from clawplane.schemas.iam import (
-    AccessBinding,
-    AccessBindingCreate,
-    AccessBindingQuery,
-    ResourceKind,
-)
+from clawplane.schemas.iam import AccessBinding, AccessBindingCreate, AccessBindingQuery, ResourceKind
 from clawplane.store.database import Row
 from clawplane.store.tables import agents, bindings, roles, subjects
 

@@ -9,7 +9,7 @@ from clawplane.control.errors import conflict, invalid_field, not_found
 from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam import subjects
 from clawplane.control.iam.holdings import require_bindings_held
-from clawplane.control.iam.lockout import keeping_an_administrator, take_turn
+from clawplane.control.iam.lockout import keeping_an_administrator
 from clawplane.control.iam.policy import add_policy
 from clawplane.schemas.delegation import Group, GroupCreate, Member, MemberCreate, Subject
 from clawplane.schemas.envelope import NamedPageQuery, PageQuery
@@ -21,7 +21,7 @@ async def create(call: Call, body: GroupCreate) -> Group:
     group = contracts.Group(call.plane.new_id("grp"), body.name)
     async with call.db.transaction():
         # No constraint can say this: the policy that an Installation is founded with may repeat a name.
-        await take_turn(call.db, "group names")
+        await call.db.take_turn("group names")
         if await subjects.find(call.plane, subjects.IS_GROUP, tables.subjects.c.name == body.name):
             raise conflict("name is taken by another Group. Choose a different one.")
         await add_policy(call.db, contracts.Policy(groups=[group]))

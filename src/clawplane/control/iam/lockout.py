@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sqlalchemy import any_, func, literal, select
+from sqlalchemy import any_, literal, select
 
 from clawplane.control.errors import conflict
 from clawplane.control.plane import Plane
-from clawplane.store.database import Database
 from clawplane.store.tables import accounts, bindings, memberships, roles, subjects
 
 
@@ -15,16 +14,11 @@ from clawplane.store.tables import accounts, bindings, memberships, roles, subje
 async def keeping_an_administrator(plane: Plane) -> AsyncIterator[None]:
     """A transaction, one at a time, that ends in 409 if it took away the last administrator."""
     async with plane.db.transaction():
-        await take_turn(plane.db, "administrators")
+        await plane.db.take_turn("administrators")
         before = await _standing(plane)
         yield
         if await _standing(plane) < before:
             raise conflict("That would lock out the last administrator. Make another person an administrator first.")
-
-
-async def take_turn(db: Database, name: str) -> None:
-    """Wait for every other transaction that has asked for `name`, and keep them waiting until this one ends."""
-    await db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
 async def _standing(plane: Plane) -> tuple[bool, bool]:

@@ -8,9 +8,7 @@ from clawplane.control.iam.policy import add_policy
 from clawplane.control.namespaces import service as namespaces
 from clawplane.schemas.base import Empty
 from clawplane.schemas.envelope import PageQuery
-from clawplane.schemas.iam import (
-    ServicePrincipal,
-)
+from clawplane.schemas.iam import ServicePrincipal
 from clawplane.store.database import Row
 from clawplane.store.tables import subjects
 

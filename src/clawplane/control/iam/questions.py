@@ -52,10 +52,8 @@ async def agent_permissions(call: Call) -> list[str]:
 async def explain(call: Call, query: ExplainQuery) -> Explanation:
     """Anyone may ask about themselves. Asking about another takes administering the Namespace, or the Installation."""
     plane, permission = call.plane, permission_of(query.permission)
-    namespace_id = call.request.path_params.get("namespaceId")
-    scope = namespaces.as_resource(namespace_id) if namespace_id else plane.installation
-    subject_id = await _subject_id(call, query.subject, scope)
-    if namespace_id and await call.may("read", scope):
+    namespace_id, subject_id = call.scope.namespace_id, await _subject_id(call, query.subject)
+    if namespace_id and await call.may("read", call.scope):
         await namespaces.get(call.db, namespace_id)
     resource = whole_scope(plane, permission, namespace_id)
     if namespace_id and not resource.namespace_id:
@@ -82,7 +80,7 @@ async def _allowed(call: Call, asked: Iterable[tuple[Action, Resource]]) -> list
     return sorted([f"{resource.kind}:{action}" for action, resource in asked if await call.may(action, resource)])
 
 
-async def _subject_id(call: Call, reference: str | None, scope: Resource) -> str:
+async def _subject_id(call: Call, reference: str | None) -> str:
     own_id = call.caller.principal_id
     if reference in (None, own_id):
         return own_id
@@ -90,7 +88,7 @@ async def _subject_id(call: Call, reference: str | None, scope: Resource) -> str
     named = (each.id == reference) | (tables.accounts.c.email == func.lower(reference))
     found = await subjects.find(call.plane, named, each.kind != "group")
     if found is None or found.subject_id != own_id:
-        await call.require("administer", scope)
+        await call.require("administer", call.scope)
     if found is None:
         raise invalid_field("subject", "must be the email of an account, or the ID of a person or a ServicePrincipal")
     return found.subject_id

@@ -14,7 +14,6 @@ from clawplane.control import rows
 from clawplane.control.agents.records import principal_id
 from clawplane.control.http.call import Call
 from clawplane.control.iam.built_in import AGENT_PARTS, SHARED, VIEWER, BuiltInRole
-from clawplane.control.iam.lockout import take_turn
 from clawplane.control.plane import Plane
 from clawplane.schemas.delegation import ShareRole
 from clawplane.schemas.iam import ResourceKind
@@ -82,7 +81,7 @@ async def authorize_move(call: Call, agent: Row, configuration_id: str) -> None:
 
 async def hold_still(db: Database, namespace_id: str) -> None:
     """Until the commit, nobody else changes what the Namespace's shares reach. Take any Agent's lock first."""
-    await take_turn(db, f"shares of {namespace_id}")
+    await db.take_turn(f"shares of {namespace_id}")
 
 
 async def follow(plane: Plane, namespace_id: str, *configuration_ids: str) -> None:

@@ -29,14 +29,14 @@ def render(row: Row) -> Restriction:
 
 async def list_all(call: Call, query: PageQuery) -> Reply[list[Restriction]]:
     """The Installation's list includes those of every Namespace."""
-    if namespace_id := _scope(call):
+    if namespace_id := call.scope.namespace_id:
         await namespaces.get(call.db, namespace_id)
     return await rows.page(call, restrictions, query, render)
 
 
 async def create(call: Call, body: RestrictionCreate) -> Restriction:
     """It binds administrators too, so it may not deny what removing it takes."""
-    kind, namespace_id = body.resource_kind, _scope(call)
+    kind, namespace_id = body.resource_kind, call.scope.namespace_id
     if body.action not in ACTIONS[kind]:
         raise invalid_field("action", f"for {kind} must be one of {', '.join(ACTIONS[kind])}")
     if namespace_id and kind in ("installation", "namespace"):
@@ -61,18 +61,14 @@ async def create(call: Call, body: RestrictionCreate) -> Restriction:
 async def delete(call: Call) -> None:
     """Only an administrator lifts what an administrator has set."""
     row = await call.db.first(restrictions.select().filter_by(id=call["restrictionId"]))
-    if row is None or _scope(call) not in (None, row.namespace_id):
+    if row is None or call.scope.namespace_id not in (None, row.namespace_id):
         raise not_found("That Restriction")
-    if _scope(call) and not row.delegated:
+    if call.scope.namespace_id and not row.delegated:
         await call.require("administer", call.plane.installation)
     async with call.db.transaction():
         if not await call.db.first(restrictions.delete().filter_by(id=row.id).returning(restrictions.c.id)):
             raise not_found("That Restriction")
         await call.record(_restricted(call, row), restriction=render(row).model_dump())
-
-
-def _scope(call: Call) -> str | None:
-    return call.request.path_params.get("namespaceId")
 
 
 def _restricted(call: Call, row: Row) -> Resource:
@@ -88,6 +84,6 @@ async def _keep_target(call: Call, body: RestrictionCreate) -> None:
     if (table := rows.TABLES.get(kind)) is not None:
         home = table.c.id if table is tables.namespaces else table.c.namespace_id
         found = await call.db.scalar(rows.locked(select(home).where(table.c.id == body.resource_id), "keep"))
-        present = found is not None and _scope(call) in (None, found)
+        present = found is not None and call.scope.namespace_id in (None, found)
     if not present:
         raise invalid_field("resourceId", f"must name a resource of kind {kind} here")

@@ -11,12 +11,7 @@ from clawplane.control.http.call import Call, Reply
 from clawplane.control.iam.policy import add_policy, permission_of
 from clawplane.control.namespaces import service as namespaces
 from clawplane.schemas.envelope import PageQuery
-from clawplane.schemas.iam import (
-    ACTIONS,
-    Permission,
-    Role,
-    RoleCreate,
-)
+from clawplane.schemas.iam import ACTIONS, Permission, Role, RoleCreate
 from clawplane.schemas.problems import Problem
 from clawplane.store.database import Row
 from clawplane.store.tables import bindings, roles

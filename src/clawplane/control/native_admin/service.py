@@ -13,6 +13,7 @@ from clawplane.control.agents import records as agents
 from clawplane.control.auth import credentials
 from clawplane.control.errors import not_found
 from clawplane.control.http.call import Call, Visit
+from clawplane.control.http.inputs import target_of
 from clawplane.control.native_admin import hosts, tickets
 from clawplane.control.runtime.status import revision_of
 from clawplane.openclaw import control_ui
@@ -87,8 +88,7 @@ async def enter(visit: Visit, query: TicketQuery) -> Response:
         raise not_found("The native admin UI")
     token = credentials.session_token(visit)
     if token is None or await credentials.find_session(visit) is None:
-        here = visit.request.url
-        return RedirectResponse("/console/login?" + urlencode({"next": f"{here.path}?{here.query}".rstrip("?")}), 303)
+        return RedirectResponse("/console/login?" + urlencode({"next": target_of(visit.request)}), 303)
     target = hosts.origin_of(auth, visit["agentId"])
     if query.browser and not auth.cookie_domain:
         ticket = await tickets.issue(plane, credentials.token_hash(auth, token), visit["agentId"], query.browser)

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from clawplane.contracts import TransientDependencyError
 from clawplane.control.agents import records as agents
-from clawplane.control.errors import ApiError, conflict, unavailable
+from clawplane.control.errors import ApiError, bad_request, conflict, unavailable
 from clawplane.control.http.call import Call
 from clawplane.control.http.replies import JSON
 from clawplane.control.runtime.gateway import open_gateway
@@ -111,8 +111,9 @@ async def _whole(answer: aiohttp.ClientResponse) -> bytes:
 def _refusal(status: int) -> ApiError:
     """The gateway's own words may quote the provider, and a 401 from it is not about the caller."""
     if status == 400:
-        message = "The gateway or its provider refused the turn. If messages has a user message, see the Agent's logs."
-        return ApiError(400, "INVALID_REQUEST", message)
+        return bad_request(
+            "The gateway or its provider refused the turn. If messages has a user message, see the Agent's logs."
+        )
     return _not_to_be_repeated(_PROVIDER_FAULTS.get(status, f"The turn failed with {status}. See the Agent's logs."))
 
 

@@ -8,7 +8,7 @@ from clawplane.contracts import Revision
 from clawplane.control.agents import records as agents
 from clawplane.control.errors import ApiError, conflict, invalid_field, not_found, unavailable
 from clawplane.control.http.call import Call, Reply, stale
-from clawplane.control.runtime.gateway import open_gateway
+from clawplane.control.runtime.gateway import asking, open_gateway
 from clawplane.control.runtime.status import revision_of
 from clawplane.openclaw.gateway import GatewayError, GatewayOutcomeUnknownError, WorkspaceFileChangedError
 from clawplane.openclaw.models import default_agent_id
@@ -69,11 +69,8 @@ async def _serving(call: Call, agent: Row) -> Revision:
 
 
 async def _content(call: Call, revision: Revision, name: str) -> str | None:
-    try:
-        async with open_gateway(call, revision) as gateway:
-            content = await gateway.read_workspace_file(name, default_agent_id(revision.configuration))
-    except GatewayError as error:
-        raise unavailable(str(error)) from None
+    async with asking(call, revision) as gateway:
+        content = await gateway.read_workspace_file(name, default_agent_id(revision.configuration))
     return content and content.encode(errors="replace").decode()
 
 

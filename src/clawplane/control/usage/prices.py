@@ -151,7 +151,7 @@ def _catalog_entry(provider: str, base_url: str, model: str) -> "ModelInfo | Non
     from genai_prices.data import providers  # slow to load, and only the proxy needs it
 
     url = URL(base_url)
-    address = f"https://{(url.host or '').rstrip('.')}{url.path}"
+    address = f"https://{(url.raw_host or '').rstrip('.')}{url.path}"
     sellers = [each for each in providers if re.match(each.api_pattern, address)]
     sellers = sellers or [each for each in providers if each.id == provider]
     return next(filter(None, (each.find_model(model, all_providers=providers) for each in sellers)), None)

@@ -7,12 +7,15 @@ from typing import Any
 
 import jiter
 
+from clawplane.control.http.screening import surely_exceeds
 from clawplane.control.usage.ledger import PRICED_OPTIONS
 from clawplane.openclaw.values import dig, items, section, shorten
 from clawplane.proxy.models.apis import Api
 from clawplane.proxy.models.bounds import Bound, bound_of
 from clawplane.proxy.models.refusals import RefusedError, invalid
 from clawplane.schemas.base import Document
+
+MAX_VALUES = 500_000
 
 _CHOOSING_MODELS = ("models", "fallbacks")  # OpenRouter's and Anthropic's lists of models to try next
 _CHOOSING_HOSTS = ("api_base", "base_url")  # LiteLLM's
@@ -55,6 +58,8 @@ def read_request(content: bytes, api: Api, models: Collection[str]) -> ModelRequ
 
 
 def _parsed(content: bytes) -> Document:
+    if surely_exceeds(content, MAX_VALUES):
+        raise invalid(f"The body holds more than {MAX_VALUES} values.")
     try:
         body = _loaded(content)
     except (ValueError, RecursionError):

@@ -5,12 +5,11 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import bindparam, select
 from starlette.responses import RedirectResponse, Response
 
 from clawplane.contracts import Resource, Revision
 from clawplane.control.auth.cookies import cookie_values, session_cookie_name, set_cookie
-from clawplane.control.auth.credentials import token_hash
+from clawplane.control.auth.credentials import session_holder, token_hash
 from clawplane.control.errors import ApiError, forbidden, unauthenticated
 from clawplane.control.http.call import Call, Caller, Visit
 from clawplane.control.http.origins import SAFE_METHODS
@@ -18,19 +17,13 @@ from clawplane.control.native_admin import hosts, tickets
 from clawplane.control.native_admin.service import serving_revision
 from clawplane.control.plane import AuthSettings
 from clawplane.proxy.native_admin import refusals
-from clawplane.store.tables import accounts, agents, sessions
+from clawplane.store.tables import agents
 
 ACTION = "openclaw.agents.native_admin.open"
 CHECK_SECONDS = 5
 _PASS, _BROWSER = "occ_agent_pass", "occ_agent_browser"
 _PASS_LIFETIME = timedelta(days=7)  # it ends sooner if its session does
 _SIGN_IN_TIME = timedelta(hours=1)
-
-_SIGNED_IN = (
-    select(accounts.c.id)
-    .join(sessions)
-    .where(sessions.c.token_hash == bindparam("hash"), sessions.c.expires_at > bindparam("now"), ~accounts.c.disabled)
-)
 
 
 @dataclass(frozen=True)
@@ -59,7 +52,7 @@ async def admit(visit: Visit) -> Admission:
     """Reads the session, the account, IAM and the Agent afresh. Raises `ApiError`."""
     plane = visit.plane
     session = _session_hash(visit)
-    account = session and await plane.db.first(_SIGNED_IN, {"hash": session, "now": plane.now()})
+    account = await session_holder(plane, session) if session else None
     if not account:
         raise unauthenticated("You are not signed in. Reload the page.")
     principal_id = await plane.drivers.iam.lookup_identity(plane.issuer, account.id)
