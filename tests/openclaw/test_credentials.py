@@ -45,6 +45,9 @@ async def test_one_small_streaming_call_tells_a_good_key_from_a_bad_one(model, a
     ("status", "provider_code", "code", "words"),
     [
         (403, None, REFUSED, "Check the key"),
+        (401, "CLAWPLANE_KEY_REFUSED", REFUSED, "refused the model key"),
+        (401, "CLAWPLANE_TOKEN_REFUSED", FAILED, "proxy refused the revision's token"),
+        (400, "CLAWPLANE_KEY_UNUSABLE", REFUSED, "allowedHosts"),
         (402, None, FAILED, "out of credit"),
         (429, "insufficient_quota", FAILED, "out of credit"),
         (400, None, FAILED, "Check the model id"),

@@ -33,7 +33,8 @@ PROXY_FAULTS = {
     "CLAWPLANE_PROVIDER_TIMEOUT": "timeout",
     "CLAWPLANE_EGRESS_REFUSED": "private",
     "CLAWPLANE_UNAVAILABLE": "proxy",
-    "CLAWPLANE_KEY_UNUSABLE": "key",
+    "CLAWPLANE_KEY_UNUSABLE": "unusable",
+    "CLAWPLANE_TOKEN_REFUSED": "token",
     "CLAWPLANE_UNPRICED_MODEL": "unpriced",
     "CLAWPLANE_PROVIDER_REDIRECT": "redirect",
     "CLAWPLANE_OVER_BUDGET": None,  # the proxy has tried the key in a way that costs nothing
@@ -99,6 +100,12 @@ def unanswered(model: Model, why: str, seconds: float = PROBE_SECONDS) -> Creden
         case "key":
             message = "The model key has a line break or a character that is not ASCII."
             return KeyRejectedError(message, _AUTHENTICATION_FAILED)
+        case "unusable":
+            remedy = "Check that its Secret exists, has the provider among any allowedHosts, and is one line of ASCII."
+            return CredentialError(f"The model proxy cannot use the model key. {remedy}", _AUTHENTICATION_FAILED)
+        case "token":
+            remedy = "Deploy again if it has been revoked. If not, check that the proxy uses this database."
+            return CredentialError(f"The model proxy refused the revision's token, so the key is unchecked. {remedy}")
         case "timeout":
             message = f"{provider} did not answer in {seconds:.0f} s. Check its baseUrl."
             return CredentialError(message, "RUNTIME_MODEL_PROBE_TIMEOUT")
