@@ -25,13 +25,20 @@ KEY = "benchmark-key"
 def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
     with ModelServer(keys=[KEY]) as model, Machine(folder, cache).up("--no-starter") as machine:
         config, secret = model_config(model.base_url), machine.api.new_secret(value=KEY)
-        seconds = medians(lambda: _deploy(machine.api, secret, config), lambda: _bare_start(cache, config), ROUNDS)
+        seconds = medians(lambda: _deploy(machine.api, secret, config), lambda: bare_start(cache, config), ROUNDS)
     yield Comparison("First deploy / bare gateway start", "s", *seconds, at_most=1.3)
 
 
 def _deploy(api: Api, secret: dict[str, object], config: dict[str, object]) -> float:
-    """From the deploy request until the deployment reads as succeeded."""
     agent = api.new_keyed_agent(secret, config)
+    elapsed = timed_deploy(api, agent)
+    api.delete(f"agents/{agent['id']}")
+    until(lambda: api.get(f"agents/{agent['id']}").status == 404, 120)
+    return elapsed
+
+
+def timed_deploy(api: Api, agent: dict[str, object]) -> float:
+    """From the deploy request until the deployment reads as succeeded."""
     started = time.monotonic()
     revision = api.deploy(agent)
     while (deployment := api.deployment(revision))["progress"]:
@@ -39,12 +46,10 @@ def _deploy(api: Api, secret: dict[str, object], config: dict[str, object]) -> f
     elapsed = time.monotonic() - started
     if deployment["error"]:
         raise RuntimeError(deployment["error"])
-    api.delete(f"agents/{agent['id']}")
-    until(lambda: api.get(f"agents/{agent['id']}").status == 404, 120)
     return elapsed
 
 
-def _bare_start(cache: RuntimeCache, config: dict[str, object]) -> float:
+def bare_start(cache: RuntimeCache, config: dict[str, object]) -> float:
     """From starting the process, on new state, until /readyz answers 200."""
     port = free_port()
     with tempfile.TemporaryDirectory() as home:

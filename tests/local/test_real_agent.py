@@ -12,7 +12,7 @@ import pytest
 
 from clawplane.control.model_proxy import tokens
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
-from clawplane.testing.model_server import ModelServer, model_config
+from clawplane.testing.model_server import WITHOUT_PLUGINS, ModelServer, model_config
 from clawplane.testing.waiting import until
 from tests.support.stub_gateway import real_cache
 from tests.support.up import Machine, arguments_of
@@ -40,13 +40,12 @@ def machine(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def apply(machine, model):
-    def run(key=KEY, **more):
+    def run(key=KEY, config=None, **changes):
         file = machine.folder / "helper.yaml"
         provider = {"id": "acme/m1", "baseUrl": model.base_url, "api": "openai-completions", "key": {"env": "ACME_KEY"}}
         provider["price"] = {"input": 3, "output": 15}
-        file.write_text(
-            json.dumps({"name": "helper", "model": provider, "workspace": {"SOUL.md": "Be brief."}, **more})
-        )
+        agent = {"name": "helper", "model": provider | changes, "workspace": {"SOUL.md": "Be brief."}}
+        file.write_text(json.dumps(agent | {"config": WITHOUT_PLUGINS | (config or {})}))
         return machine.run("apply", "-f", file, "--wait", ACME_KEY=key)
 
     return run
@@ -130,6 +129,27 @@ def test_a_bad_change_fails_and_the_agent_still_answers(machine, helper, model, 
     assert (machine.gateways() == [before]) is (code != "RUNTIME_STARTUP_FAILED")
 
 
+def test_a_new_model_needs_no_restart_and_a_turn_under_way_ends_on_the_old_one(machine, helper, model, apply):
+    before, asked = machine.gateways(), len(model.requests)
+
+    def progress():
+        return str(machine.api.deployment(machine.api.get(f"agents/{helper['id']}/revisions").data[-1])["progress"])
+
+    with ModelServer(keys=[KEY], reply="Newer words.", models=["m2"]) as newer, ThreadPoolExecutor() as pool:
+        with model.running("echo from-a-tool"):
+            with model.holding():
+                turn = pool.submit(machine.api.chat, helper)
+                until(lambda: len(model.requests) > asked, 120)
+                applied = pool.submit(apply, id="acme/m2", baseUrl=newer.base_url)
+                until(lambda: "earlier turns" in progress(), 120)
+                assert machine.api.chat(helper).json["choices"][0]["message"]["content"] == newer.reply
+            assert turn.result().json["choices"][0]["message"]["content"].strip() == "from-a-tool"
+        assert applied.result().returncode == 0
+        assert_serves(machine, helper, newer)
+    assert apply().returncode == 0
+    assert machine.gateways() == before
+
+
 def test_the_key_is_in_no_log_argument_file_or_dump(machine, helper, model):
     assert_serves(machine, helper, model)
     socket_folder = (machine.data / "postgres/data/postmaster.pid").read_text().splitlines()[4]
@@ -200,7 +220,7 @@ def test_after_kill_9_the_agent_comes_back_once_and_control_c_drains_it(machine,
 
 @pytest.mark.slow
 def test_the_first_agent_sequence_with_plain_http(tmp_path, model):
-    config = model_config(model.base_url)
+    config = model_config(model.base_url) | WITHOUT_PLUGINS
     config["models"]["providers"]["acme"]["apiKey"] = "${OPENAI_API_KEY}"
     with Machine(tmp_path, real_cache(DEFAULT_OPENCLAW_VERSION)).up("--no-starter") as machine:
         api = machine.api.new_namespace("team")
@@ -212,7 +232,10 @@ def test_the_first_agent_sequence_with_plain_http(tmp_path, model):
         api.deployed(agent, 300)
         assert api.put(f"agents/{agent['id']}/{SOUL}", {"content": EDITED}).status == 200
 
+        changed = {"values": config | {"tools": {"deny": ["exec"]}}}
+        assert api.patch(f"configurations/{configuration['id']}", changed).status == 200
         api.deployed(agent, 300)
 
         assert api.get(f"agents/{agent['id']}/{SOUL}").data["content"] == EDITED
         assert api.chat(agent).json["choices"][0]["message"]["content"] == model.reply
+        assert "exec" not in [tool["function"]["name"] for tool in model.requests[-1].body["tools"]]

@@ -220,6 +220,9 @@ class ComputeDriver(Driver, Protocol):
         Drain any other revision first, and copy the state if the OpenClaw version changes. A revision that has
         served before is activated again without being prepared, and is restarted for as long as it fails.
 
+        A Driver may instead hand the running gateway on, if only its config changes, in a way that OpenClaw applies
+        live. The old revision's model token ends with the deploy, so return only when its turns have finished.
+
         In development a Driver may leave out this step and the next, and start its workload when it prepares it.
         """
         return

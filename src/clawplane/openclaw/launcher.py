@@ -41,7 +41,8 @@ class LaunchInput:
         environment = {**self.secrets, **self.environment}
         hidden = {"OPENCLAW_GATEWAY_TOKEN": self.token} if self.token else {}
         line = {"environment": environment, "hidden": hidden, "workspace": self.workspace, "files": dict(self.files)}
-        return json.dumps(line | {"plugins": self.plugins}).encode() + b"\n"
+        flags = [f"--token={self.token}"] if self.token else []
+        return json.dumps(line | {"flags": flags, "plugins": self.plugins}).encode() + b"\n"
 
     def scrub(self, output: str) -> str:
         for secret in self._spellings:
@@ -54,6 +55,11 @@ class LaunchInput:
         lines = {line.strip() for value in (*self.secrets.values(), self.token or "") for line in value.splitlines()}
         lines |= {json.dumps(line, ensure_ascii=False)[1:-1] for line in lines}
         return sorted((line for line in lines if len(line) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def setting(variables: Mapping[str, str]) -> bytes:
+    """A further line for a launcher that is running."""
+    return json.dumps({"environment": dict(variables)}).encode() + b"\n"
 
 
 @dataclass(frozen=True)

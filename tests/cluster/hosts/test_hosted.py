@@ -11,6 +11,7 @@ from clawplane.contracts import DependencyUnavailableError, Launch, LifecycleHoo
 from clawplane.testing.deploys import KEY, NAMESPACE, Secret, finish
 from clawplane.testing.waiting import eventually
 from tests.support.hosts import ROOT, docker_driver, on_host, ssh_driver, stub_image
+from tests.support.reloads import TOKEN, check_a_reload_and_what_follows, check_a_reload_that_goes_wrong, showing
 from tests.support.state_transfers import check_round_trip
 from tests.support.upgrade_soaks import upgrade_and_hold_back
 
@@ -154,6 +155,24 @@ async def test_a_gateway_that_crashes_comes_back_by_itself_and_a_follower_misses
     assert await said() == ["started"]
     assert await said(previous=True) == ["started", "last words"]
     assert await said(previous=True, tail_lines=1) == ["last words"]
+
+
+async def test_a_gateway_is_handed_on_and_its_first_folder_goes_with_it(driver_for, new_agent, model):
+    model.keys.add(TOKEN)
+    agent = new_agent(driver_for())
+    await check_a_reload_and_what_follows(agent)
+
+    async def folders():
+        async with agent.driver._berth(agent.ref) as berth:
+            return len((await berth.survey()).revisions)
+
+    assert await folders() == 2
+    await agent.deploy(showing(agent, "four"), environment={"BOUND": Secret("a-new-value").handle()})
+    assert (await agent.chat("echo $UI $BOUND"), await folders()) == ("four a-new-value", 1)
+
+
+async def test_a_reload_that_goes_wrong_is_undone(driver_for, new_agent):
+    await check_a_reload_that_goes_wrong(new_agent(driver_for()))
 
 
 async def test_hooks_run_and_a_stopped_agent_starts_again_on_its_state(driver_for, new_agent):

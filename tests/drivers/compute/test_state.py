@@ -78,6 +78,14 @@ def test_a_new_image_starts_on_a_copy_and_a_fall_back_gets_what_it_left(disk):
     assert disk.saved == ["aBB"]
 
 
+def test_a_revision_that_took_over_with_no_start_gets_its_state_back_too(disk):
+    disk.run("a", "old")
+    (disk.path / "served/b.after.a").touch()
+    for revision in "CDE":
+        disk.run(revision, revision, predecessor="b")
+    assert disk.run("b", "old") == "ab"
+
+
 def test_the_state_to_fall_back_on_outlasts_any_number_of_tries(disk):
     disk.run("a", "old")
     for revision in "BCDE":

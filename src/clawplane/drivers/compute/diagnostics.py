@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from typing import Any
 
 import aiohttp
 
-from clawplane.contracts import DependencyUnavailableError
+from clawplane.contracts import DependencyUnavailableError, GatewayEndpoint
 from clawplane.openclaw.channels import only_channels_fail
 from clawplane.openclaw.gateway import (
     GatewayError,
     GatewayOutcomeUnknownError,
     GatewayUnavailableError,
+    connected,
     unresolved_providers,
 )
 from clawplane.openclaw.values import dig
@@ -21,6 +23,17 @@ from clawplane.schemas.runtime import Check
 _PATIENCE_SECONDS = 8
 _MAX_REPLY_BYTES = 65_536
 _PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)
+
+Call = Callable[[str], Awaitable[Any]]
+"""Makes one RPC."""
+
+
+def caller(way_in: Callable[[], AbstractAsyncContextManager[GatewayEndpoint]]) -> Call:
+    async def call(method: str) -> Any:
+        async with way_in() as at, connected(at.url, at.token, at.headers, at.tls) as gateway:
+            return await gateway.call(method)
+
+    return call
 
 
 async def passes(url: str, probe: str) -> bool:
@@ -43,8 +56,8 @@ def check(name: str, code: str, passed: bool | None, *, component: str = "gatewa
     return Check(component=component, check=name, state="failed", checked_at=datetime.now(UTC), code=code)
 
 
-async def ask_gateway(call: Callable[[str], Awaitable[Any]] | None) -> list[Check]:
-    """`call` makes one RPC; None if there is no gateway to ask."""
+async def ask_gateway(call: Call | None) -> list[Check]:
+    """`call` is None if there is no gateway to ask."""
     admitted = has_keys = valid = None
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):

@@ -29,6 +29,10 @@ def invalid_config(revision: Revision, reason: str) -> RevisionFailedError:
     return failure("configuration", cause, "CONFIGURATION_INVALID")
 
 
+def never_ready(seconds: float) -> RevisionFailedError:
+    return failure("readiness", f"The gateway was not ready after {seconds:g} s. See `clawplane agent logs`.")
+
+
 def early_exit(revision: Revision, exit_code: int, refusal: Refusal) -> RevisionFailedError:
     if refusal.newer_state:
         return failure(

@@ -1,7 +1,8 @@
 """Telling `plugins.mjs` what a revision needs, and finding out what its gateway did not load."""
 
 from clawplane.contracts import ComputeDriver, Launch, NotReadyError, Revision
-from clawplane.openclaw.gateway import GatewayError, connected
+from clawplane.drivers.compute.diagnostics import caller
+from clawplane.openclaw.gateway import GatewayError
 from clawplane.openclaw.plugins import not_loaded, packages_for
 from clawplane.schemas.base import Document
 from clawplane.schemas.deployments import DeploymentWarning
@@ -19,8 +20,7 @@ async def ask_for_warnings(compute: ComputeDriver, revision: Revision) -> list[D
     if not (wanted := packages_for(revision.configuration, revision.plugins)):
         return []
     try:
-        async with compute.gateway(revision) as at, connected(at.url, at.token, at.headers, at.tls) as gateway:
-            health = await gateway.call("health")
+        health = await caller(lambda: compute.gateway(revision))("health")
     except GatewayError:
         raise NotReadyError("Asking the gateway which plugins it has loaded.") from None
     return [DeploymentWarning(code="PLUGIN_INSTALL_FAILED", plugin_id=key) for key in not_loaded(wanted, health)]

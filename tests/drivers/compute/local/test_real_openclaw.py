@@ -1,5 +1,6 @@
 """compute-local on real OpenClaw. Starts are dear, so each Agent here also tries a different kind of provider."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ from clawplane.testing.compute import ComputeConformance
 from clawplane.testing.deploys import KEY, Agent, Secret
 from clawplane.testing.model_server import ModelServer
 from tests.support.needs import need
+from tests.support.reloads import TOKEN
 from tests.support.stub_gateway import real_cache
 
 pytestmark = pytest.mark.openclaw
@@ -60,10 +62,11 @@ class TestConfinement:
     async def agent(cls, driver, model):
         need(driver.isolates_namespaces, "bubblewrap does not work here")
         launch = Launch(model_key=Secret(KEY).handle(), environment={"BOUND": Secret("a-bound-value").handle()})
-        agent = Agent(driver, built_in("anthropic/claude-sonnet-5", baseUrl=model.origin), launch)
+        config = built_in("anthropic/claude-sonnet-5", baseUrl=model.origin) | {"plugins": {"allow": ["anthropic"]}}
+        agent = Agent(driver, config, launch)
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("AMBIENT_CREDENTIAL", "ambient")
-            await agent.deploy()
+            await agent.deploy(replace(agent.revision(), model_proxy_url=model.origin))
         return agent
 
     @pytest.fixture
@@ -77,6 +80,15 @@ class TestConfinement:
     async def test_the_built_in_anthropic_provider_gets_the_key(self, agent, model):
         assert await agent.chat() == model.reply
         assert (model.requests[-1].path, model.requests[-1].headers["x-api-key"]) == ("/v1/messages", KEY)
+
+    async def test_it_takes_a_new_model_and_token_with_no_restart(self, agent, model):
+        before = (await agent.pod()).containers[0].started_at
+        model.keys.add(TOKEN)
+        revision = replace(agent.revision(built_in("anthropic/claude-opus-5")), model_proxy_url=model.origin)
+        await agent.deploy(revision, model_key=Secret(TOKEN).handle())
+        assert await agent.chat() == model.reply
+        assert (model.requests[-1].body["model"], model.requests[-1].key) == ("claude-opus-5", TOKEN)
+        assert (await agent.pod()).containers[0].started_at == before
 
     async def test_the_shell_sees_only_its_own_files(self, shell, data):
         neighbour = data / "compute/namespaces/ns_other/agt_other/home"
@@ -111,7 +123,7 @@ class TestConfinement:
 
     async def test_no_secret_is_in_an_argument_list_or_a_file(self, agent, driver, data):
         async with driver.gateway(agent.active) as endpoint:
-            secrets = [endpoint.token, KEY, "a-bound-value"]
+            secrets = [endpoint.token, KEY, TOKEN, "a-bound-value"]
         seen = [repr(child.as_dict(["cmdline"])).encode() for child in psutil.Process().children(recursive=True)]
         seen += files_in(data)
         assert not [secret for secret in secrets if any(secret.encode() in content for content in seen)]

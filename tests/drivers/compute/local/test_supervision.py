@@ -97,7 +97,9 @@ async def test_a_revision_that_never_came_up_fails_once_with_a_scrubbed_cause(ne
     assert [check.state for check in await agent.driver.diagnose(revision)] == ["failed"] * 2 + ["unknown"] * 3
 
 
-async def test_a_start_that_lacked_cpu_says_so(agent):
+async def test_a_start_that_lacked_cpu_is_tried_again_and_then_says_so(agent):
+    lost = "echo agent database maintenance lease core:main was lost; exit 78"
+    await agent.deploy(agent.revision(starting_with(f"test -e tried || {{ touch tried; {lost}; }}")))
     with pytest.raises(RevisionFailedError, match="too busy"):
         await agent.deploy(agent.revision(starting_with("echo state lease heartbeat did not become ready; exit 1")))
 

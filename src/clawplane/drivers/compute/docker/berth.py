@@ -5,7 +5,7 @@ import json
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping, Sequence, Set
 from contextlib import aclosing, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Literal, get_args
@@ -31,9 +31,19 @@ from clawplane.drivers.compute.docker.containers import (
 from clawplane.drivers.compute.docker.engine import Attachment, Engine, File, archive, if_found, require_ours
 from clawplane.drivers.compute.docker.options import DockerOptions
 from clawplane.drivers.compute.failures import failure
-from clawplane.drivers.compute.hosted.berth import MAX_REPORT_BYTES, Place, Run, Sighting, Span, Stage, Survey
+from clawplane.drivers.compute.hosted.berth import (
+    HEIR,
+    MAX_REPORT_BYTES,
+    Place,
+    Run,
+    Sighting,
+    Span,
+    Stage,
+    Survey,
+    read_heir,
+)
 from clawplane.drivers.compute.hosted.bundle import DRAIN_SECONDS
-from clawplane.drivers.compute.hosted.tunnel import not_serving
+from clawplane.drivers.compute.pods import not_serving
 from clawplane.drivers.compute.reports import read_report
 from clawplane.drivers.compute.transfers import EMPTY_TAR, staging_folder
 from clawplane.openclaw.launcher import IMAGE_ENTRY_POINT
@@ -73,30 +83,35 @@ class DockerBerth:
             run=_run(gateway) if gateway else None,
             status=read_report(files.get("status.json", b"")),
             report=read_report(files.get("report.json", b"")),
+            footing=read_report(files.get("footing.json", b"")),
+            heir=read_heir(files.get("heir.json", b"")),
         )
 
     async def survey(self) -> Survey:
         volumes, gateway = await tenants.volumes(self.engine, self.names.labels("bundle")), await self._gateway()
         running = gateway["Config"]["Labels"].get(REVISION) if gateway else None
-        return Survey(revisions={volume["Labels"][REVISION] for volume in volumes}, running=running)
+        files = await self.engine.read(gateway, f"{BUNDLE}/{HEIR}", MAX_REPORT_BYTES) if gateway else {}
+        heir = read_heir(files.get("heir.json", b""))
+        return Survey(revisions={volume["Labels"][REVISION] for volume in volumes}, running=running, heir=heir)
 
     async def settle(self, revision: Revision) -> Place:
-        await tenants.ensure_network(self.engine, self.names.agent.namespace)
-        if await self._check_of(revision.id) is None:
-            check = (await self._blueprint(revision)).check()
-            await self.engine.docker.containers.create(check, name=self.names.of("check", revision.id))
+        await self._ensure_check(revision)
         return Place(
             bundle=BUNDLE,
             openclaw=IMAGE_ENTRY_POINT,
             port=PORT,
             details={"delivery": f"{BUNDLE}/secrets.json", "live": [_LIVE]},
+            surroundings=replace(await self._blueprint(revision), revision_id="").gateway(),
         )
 
     async def furnish(self, revision: Revision, bundle: Mapping[str, str], delivery: Document) -> None:
-        files = {name: File(content, _READABLE) for name, content in bundle.items()}
-        reports = {"run": None, "run/report.json": _EMPTY_REPORT, "run/status.json": _EMPTY_REPORT}
+        files = {"run": None} | _readable(bundle)
+        reports = {"run/report.json": _EMPTY_REPORT, "run/status.json": _EMPTY_REPORT}
         last = {f"run/{_STAGE}": File("new", _READABLE)}  # it says that the rest is there
         await self._write(revision, {**files, "secrets.json": File(json.dumps(delivery), _READABLE), **reports, **last})
+
+    async def amend(self, revision: Revision, files: Mapping[str, str]) -> None:
+        await self._write(revision, _readable(files))
 
     async def deliver(self, revision: Revision, delivery: Document) -> None:
         content = json.dumps(delivery)
@@ -123,7 +138,7 @@ class DockerBerth:
         return "".join(await check.log(stdout=True, stderr=True, tail=40)).splitlines()
 
     async def run(self, revision: Revision) -> None:
-        await self.settle(revision)
+        await self._ensure_check(revision)
         if (gateway := await self.gateway_of(revision)) and _is_up(gateway):
             return
         # What can fail is done while the old one serves. One of this revision's that is down is made afresh.
@@ -199,6 +214,12 @@ class DockerBerth:
 
     async def _check_of(self, revision_id: str) -> DockerContainer | None:
         return await self.engine.container(self.names.of("check", revision_id), self.names.labels("check", revision_id))
+
+    async def _ensure_check(self, revision: Revision) -> None:
+        await tenants.ensure_network(self.engine, self.names.agent.namespace)
+        if await self._check_of(revision.id) is None:
+            check = (await self._blueprint(revision)).check()
+            await self.engine.docker.containers.create(check, name=self.names.of("check", revision.id))
 
     async def _holder(self, revision: Revision) -> DockerContainer:
         """The engine reads and writes a volume only by way of a container that has it."""
@@ -285,6 +306,10 @@ class DockerBerth:
             return None
         require_ours("volume", name, found := section(await volume.show(), "Labels"), ours)
         return found
+
+
+def _readable(files: Mapping[str, str]) -> dict[str, File]:
+    return {name: File(content, _READABLE) for name, content in files.items()}
 
 
 def _is_up(gateway: DockerContainer) -> bool:

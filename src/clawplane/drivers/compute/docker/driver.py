@@ -11,6 +11,7 @@ from clawplane.drivers.compute.docker.engine import Engine
 from clawplane.drivers.compute.docker.options import DockerOptions
 from clawplane.drivers.compute.hosted.bundle import Setting
 from clawplane.drivers.compute.hosted.driver import HostedCompute
+from clawplane.drivers.compute.hosted.heirs import seat_of
 from clawplane.drivers.compute.images import version_of
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
 from clawplane.schemas.runtime import RuntimeImage
@@ -63,7 +64,7 @@ class DockerCompute(HostedCompute):
 
     async def runtime_images(self, revision: Revision) -> Sequence[RuntimeImage]:
         async with self._berth(revision.agent) as berth:
-            gateway = await berth.gateway_of(revision)
+            gateway = await berth.gateway_of((await seat_of(berth, revision)).folder)
         if gateway is None:
             return []
         labels = gateway["Config"]["Labels"]

@@ -4,14 +4,19 @@ A revision's folder holds its bundle, its Secrets, its stage, and `run/`, where 
 """
 
 from collections.abc import AsyncGenerator, AsyncIterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel, Field, ValidationError
 
 from clawplane.contracts import Revision
 from clawplane.openclaw.pipes import Pipe
 from clawplane.schemas.base import Document
 
 MAX_REPORT_BYTES = 256 * 1024
+# Beside the reports, but the Agent can only read them.
+FOOTING, HEIR = "run/footing.json", "run/heir.json"
 
 Stage = Literal["new", "trial", "settled", "resumed"]
 """A revision is on trial from when it passes its checks until it has served. Only then can it fail.
@@ -31,6 +36,28 @@ class Place:
     """Further entries of the plan."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Further files of the bundle."""
+    surroundings: Document
+    """What else a start takes from the machine, such as its image. It is the same for two revisions on the same."""
+
+
+class Heir(BaseModel, frozen=True):
+    """A revision whose config has taken the place of another's, in that one's folder. See `heirs.py`."""
+
+    format: Literal[1] = 1
+    revision: str
+    former: str | None
+    """The revision that it replaces, until the gateway has confirmed the change."""
+    since: float
+    config: str
+    """Its digest."""
+    variables: dict[str, str] = Field(repr=False)
+    """The supervisor passes these on to the gateway."""
+
+
+def read_heir(content: str | bytes) -> Heir | None:
+    with suppress(ValidationError):
+        return Heir.model_validate_json(content)
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +78,29 @@ class Sighting:
     """None unless the Agent's workload is this revision's."""
     status: Document = field(default_factory=dict, repr=False)
     report: Document = field(default_factory=dict)
+    footing: Document = field(default_factory=dict)
+    heir: Heir | None = None
+
+
+class Seat(NamedTuple):
+    """The folder from which a revision runs, or would, and what is seen there."""
+
+    folder: Revision
+    """The revision, under the ID of the one that started its gateway."""
+    seen: Sighting
 
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
     revisions: Set[str] = frozenset()
     running: str | None = None
+    """The revision from whose folder the workload runs."""
+    heir: Heir | None = None
+
+    @property
+    def owner(self) -> str | None:
+        """The revision whose workload it is."""
+        return self.heir.revision if self.heir else self.running
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +125,9 @@ class Berth(Protocol):
         """Make all that the revision needs but its bundle."""
 
     async def furnish(self, revision: Revision, bundle: Mapping[str, str], delivery: Document) -> None: ...
+
+    async def amend(self, revision: Revision, files: Mapping[str, str]) -> None:
+        """Replace files of its bundle, in this order."""
 
     async def deliver(self, revision: Revision, delivery: Document) -> None:
         """Replace the Secrets that the revision's next start reads."""

@@ -5,20 +5,21 @@ The machine keeps it as it was first written, so a new Clawplane reaches an Agen
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from clawplane.contracts import Launch, Revision
 from clawplane.drivers.compute.bundles import blanks, planned, scripts
 from clawplane.drivers.compute.embedded import secret_variables
-from clawplane.drivers.compute.hosted.berth import Place
+from clawplane.drivers.compute.hosted.berth import FOOTING, HEIR, Place
 from clawplane.drivers.compute.plugins import plugin_plan
 from clawplane.drivers.compute.transfers import staged_plan
 from clawplane.openclaw.config import LOOPBACK_GATEWAY, effective_config, is_reserved_variable, own_variables
 from clawplane.openclaw.credentials import probe_for
 from clawplane.openclaw.launcher import workspace_of
 from clawplane.openclaw.models import key_variable
+from clawplane.openclaw.reload import footing_of
 from clawplane.openclaw.values import ConfigError, variables_in
 from clawplane.schemas.base import Document
 
@@ -57,11 +58,15 @@ def bundle(
     own, secrets = own_variables(config), secret_variables(revision, launch)
     if setting.has_ambient_variables:
         secrets |= {name for name in (key, *variables_in(config)) if not (name in own or is_reserved_variable(name))}
-    plan = place.details | {
+    own_plan = {
         "revision": revision.id,
         "predecessor": launch.predecessor and launch.predecessor.id,
         "restoreState": launch.restore_state,
         **staged_plan(launch),
+        "probe": planned(probe_for(config, own | blanks(secrets))),
+        "reportPath": f"{place.bundle}/run/report.json",
+    }
+    plan = place.details | {
         "openclaw": place.openclaw,
         "port": place.port,
         "authMode": setting.auth_mode,
@@ -69,16 +74,17 @@ def bundle(
         "environment": dict(hook_variables),
         "secretVariables": sorted(secrets),
         "keyVariable": key,
-        "probe": planned(probe_for(config, own | blanks(secrets))),
-        "reportPath": f"{place.bundle}/run/report.json",
         "reportsOutput": True,
         "maxLineBytes": _MAX_LINE_BYTES,
         "seconds": {"start": START_SECONDS, "hung": HUNG_SECONDS},
         **plugin_plan(revision, launch),
     }
-    documents = {"openclaw.json": config, "plan.json": plan}
+    programs = scripts(Path(__file__).with_name("scripts"))
+    # What a hook gives is for one revision's workload alone.
+    footing = footing_of(config, [plan, programs, place.surroundings, revision.id if hook_variables else None])
+    documents = {"openclaw.json": config, "plan.json": plan | own_plan, FOOTING: asdict(footing)}
     files = {name: json.dumps(document, indent=1) for name, document in documents.items()}
-    return {**files, **scripts(Path(__file__).with_name("scripts")), **place.files}
+    return {**files, **programs, **place.files, HEIR: ""}
 
 
 def _workspace(revision: Revision, setting: Setting) -> str:

@@ -19,8 +19,8 @@ from clawplane.contracts import (
     Revision,
     Workload,
 )
-from clawplane.drivers.compute import reloads
-from clawplane.drivers.compute.diagnostics import ask_gateway, caller, check
+from clawplane.drivers.compute import pods, reloads
+from clawplane.drivers.compute.diagnostics import caller
 from clawplane.drivers.compute.embedded import read_secrets, require_embedded
 from clawplane.drivers.compute.failures import failure
 from clawplane.drivers.compute.hooks import Hooks
@@ -160,12 +160,8 @@ class HostedCompute(ComputeDriver):
             return await status.read_logs(berth, revision, await seat_of(berth, revision), request)
 
     async def diagnose(self, revision: Revision) -> Sequence[Check]:
-        pod = next(iter((await self.describe_runtime(revision)).pods), None)
-        return [
-            check("process", "GATEWAY_NOT_RUNNING", pod is not None and pod.containers[0].state == "running"),
-            check("readiness", "GATEWAY_NOT_READY", pod is not None and pod.ready),
-            *await ask_gateway(caller(lambda: self.gateway(revision))),
-        ]
+        workload = await self.describe_runtime(revision)
+        return await pods.diagnose(workload.pods, caller(lambda: self.gateway(revision)))
 
     async def _run_in_own_folder(self, berth: Berth, revision: Revision, launch: Launch, seen: Sighting) -> Sighting:
         if seen.heir:  # so the config there is not its own

@@ -5,14 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from clawplane.contracts import LogChunk, LogRequest, RawLine, Revision, Workload
-from clawplane.drivers.compute.hosted.berth import Berth, Run, Sighting, Span
+from clawplane.drivers.compute import pods
+from clawplane.drivers.compute.hosted.berth import Berth, Run, Seat, Sighting, Span
 from clawplane.drivers.compute.hosted.verdicts import exit_code, last_failure
 from clawplane.openclaw.values import text
 from clawplane.schemas.base import Document
-from clawplane.schemas.logs import LogStream
-from clawplane.schemas.runtime import Container, LogSource, Pod, PodEvent, SourcePod, Termination
+from clawplane.schemas.runtime import Container, Pod, PodEvent
 
-_CONTAINER = "gateway"
 _NANOSECONDS = 10**9
 
 
@@ -24,21 +23,15 @@ def credential_of(seen: Sighting) -> str | None:
 
 
 def describe(revision: Revision, seen: Sighting, ready: bool, retention: str) -> Workload:
-    if seen.run is None:
-        nothing = LogSource(
-            id="gateway", kind="container", pods=[], available=False, unavailable_code="NO_POD", retention=retention
-        )
-        return Workload(pods=[], sources=[nothing])
-    pod = SourcePod(name=_pod_name(revision), uid=revision.id, container=_CONTAINER, restart_count=seen.run.restarts)
-    source = LogSource(id="gateway", kind="container", pods=[pod], available=True, retention=retention)
-    return Workload(pods=[_pod(revision, seen, seen.run, ready)], sources=[source])
+    source = pods.log_source(revision, seen.run.restarts if seen.run else None, retention)
+    return Workload(pods=[_pod(revision, seen, seen.run, ready)] if seen.run else [], sources=[source])
 
 
-async def read_logs(berth: Berth, revision: Revision, request: LogRequest) -> LogChunk:
+async def read_logs(berth: Berth, revision: Revision, seat: Seat, request: LogRequest) -> LogChunk:
     """A follower is carried across a restart, since the machine keeps one log for all of a revision's runs."""
-    if request.source != "gateway" or request.pod not in (None, _pod_name(revision)):
+    if (stream := pods.log_stream(revision, request)) is None:
         return LogChunk(stream=None)
-    seen = await berth.look(revision)
+    folder, seen = seat
     started = _stamp(_time(seen.status, "startedAt"))
     position = int(request.position) if request.position and re.fullmatch(r"[0-9]{1,19}", request.position) else None
     start = position if position is not None else 0 if request.previous else started
@@ -48,14 +41,12 @@ async def read_logs(berth: Berth, revision: Revision, request: LogRequest) -> Lo
         limit=request.tail_lines,
         newest=position is None,
     )
-    lines = await berth.output(revision, span)
+    lines = await berth.output(folder, span)
     if not lines and (request.previous or seen.run is None) and position is None:
         return LogChunk(stream=None)
     restarts = max((seen.run.restarts if seen.run else 0) - request.previous, 0)
     return LogChunk(
-        stream=LogStream(
-            source="gateway", pod=_pod_name(revision), pod_uid=revision.id, container=_CONTAINER, restart_count=restarts
-        ),
+        stream=stream.model_copy(update={"restart_count": restarts}),
         lines=[RawLine(datetime.fromtimestamp(stamp / _NANOSECONDS, UTC), line) for stamp, line in lines],
         position=str(lines[-1][0] if lines else start),
         gap="cursor_expired" if request.position and position is None else None,
@@ -67,12 +58,12 @@ def _pod(revision: Revision, seen: Sighting, run: Run, ready: bool) -> Pod:
     started_at, ended_at = _time(seen.status, "startedAt"), _time(seen.report, "endedAt") or now
     termination, events = None, []
     if (code := exit_code(seen.report)) is not None:
-        termination = Termination(reason="Error" if code else "Completed", exit_code=code, finished_at=ended_at)
+        termination = pods.termination(code, ended_at)
     if problem := last_failure(revision, seen):
         events = [
             PodEvent(
                 type="Warning",
-                container=_CONTAINER,
+                container=pods.CONTAINER,
                 reason="Failed",
                 message=problem.message,
                 count=max(run.restarts, 1),
@@ -80,7 +71,7 @@ def _pod(revision: Revision, seen: Sighting, run: Run, ready: bool) -> Pod:
             )
         ]
     container = Container(
-        name=_CONTAINER,
+        name=pods.CONTAINER,
         state="running" if running else "waiting",
         reason=None if running else "CrashLoopBackOff" if problem else "Stopped",
         ready=ready,
@@ -88,21 +79,7 @@ def _pod(revision: Revision, seen: Sighting, run: Run, ready: bool) -> Pod:
         started_at=started_at if running else None,
         last_termination=termination,
     )
-    return Pod(
-        role="gateway",
-        cluster="control",
-        name=_pod_name(revision),
-        uid=revision.id,
-        phase="Running" if started_at else "Pending",
-        ready=ready,
-        created_at=started_at or now,
-        containers=[container],
-        events=events,
-    )
-
-
-def _pod_name(revision: Revision) -> str:
-    return f"gateway-{revision.number}"
+    return pods.pod(revision, "Running" if started_at else "Pending", started_at or now, container, events)
 
 
 def _time(said: Document, name: str) -> datetime | None:

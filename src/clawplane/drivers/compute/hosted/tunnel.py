@@ -7,7 +7,11 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from clawplane.contracts import DriverError, NotReadyError
+from clawplane.contracts import DriverError, GatewayEndpoint, NotReadyError, Revision
+from clawplane.drivers.compute.diagnostics import passes
+from clawplane.drivers.compute.hosted.berth import Berth, Sighting
+from clawplane.drivers.compute.hosted.status import credential_of
+from clawplane.drivers.compute.pods import not_serving
 from clawplane.openclaw.pipes import Pipe
 
 _GREETING = b"clawplane-relay\n"
@@ -19,12 +23,23 @@ _CHUNK_BYTES = 64 * 1024
 OpenRelay = Callable[[], Awaitable[Pipe]]
 
 
-def not_serving() -> NotReadyError:
-    return NotReadyError("The Agent's gateway is not serving now.", code="AGENT_GATEWAY_UNAVAILABLE")
+@asynccontextmanager
+async def way_in(berth: Berth, folder: Revision, seen: Sighting) -> AsyncIterator[GatewayEndpoint]:
+    if (credential := credential_of(seen)) is None:
+        raise not_serving()
+    async with _tunnel(lambda: berth.open_relay(folder)) as url:
+        yield GatewayEndpoint(url=url, token=credential)
+
+
+async def answers(berth: Berth, folder: Revision, seen: Sighting, probe: str) -> bool:
+    with suppress(NotReadyError):
+        async with way_in(berth, folder, seen) as endpoint:
+            return await passes(endpoint.url, probe)
+    return False
 
 
 @asynccontextmanager
-async def tunnel(open_relay: OpenRelay) -> AsyncIterator[str]:
+async def _tunnel(open_relay: OpenRelay) -> AsyncIterator[str]:
     """Yields a URL. The first relay is opened beforehand, so that `NotReadyError` means that nothing was sent."""
     spare = [await _connect(open_relay)]
     carriers: set[asyncio.Task[None]] = set()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from clawplane.contracts import Revision, RevisionFailedError
-from clawplane.drivers.compute.failures import early_exit, failure
+from clawplane.drivers.compute.failures import early_exit, failure, never_ready
 from clawplane.drivers.compute.hosted.berth import Sighting
 from clawplane.drivers.compute.hosted.bundle import HUNG_SECONDS, START_SECONDS
 from clawplane.drivers.compute.reports import refused_start
@@ -35,7 +35,7 @@ def last_failure(revision: Revision, seen: Sighting) -> RevisionFailedError | No
     if refused := refused_start(report):
         return refused
     if report.get("verdict") == "neverReady":
-        return failure("readiness", f"The gateway was not ready after {START_SECONDS} s.")
+        return never_ready(START_SECONDS)
     if report.get("verdict") == "hung":
         return failure("readiness", f"The gateway did not answer for {HUNG_SECONDS} s.")
     if code == _KILLED:

@@ -22,10 +22,11 @@ from clawplane.contracts import (
     ScopeViolationError,
     Workload,
 )
-from clawplane.drivers.compute.local import status, transfer
+from clawplane.drivers.compute import pods
+from clawplane.drivers.compute.local import transfer
 from clawplane.drivers.compute.local.checks import Preparations, check_revision, require_supported
 from clawplane.drivers.compute.local.host import Host, Limits
-from clawplane.drivers.compute.local.journal import Journal
+from clawplane.drivers.compute.local.journal import RETENTION, Journal
 from clawplane.drivers.compute.local.memory import require_room
 from clawplane.drivers.compute.local.process import end_survivor
 from clawplane.drivers.compute.local.state import AgentFolder, remove_tree
@@ -124,9 +125,11 @@ class LocalCompute(ComputeDriver):
 
     async def activate_revision(self, revision: Revision, launch: Launch) -> None:
         self._require_open()
-        supervisor = self._supervisor_of(revision)
-        if supervisor is None or supervisor.stopping:
+        supervisor = self._supervisors.get(revision.agent.id)
+        if supervisor is None or supervisor.stopping or supervisor.offer or supervisor.revision.id != revision.id:
             self.validate_revision(revision)
+            if supervisor and await supervisor.reload(revision, launch, self._journal(revision)):
+                return
             self._require_turn(revision.agent.id)
             await self._stop(revision.agent.id)
             self._require_open()
@@ -145,7 +148,9 @@ class LocalCompute(ComputeDriver):
 
     async def deactivate_revision(self, revision: Revision) -> None:
         folder = self._folder(revision.agent)
-        if self._supervisor_of(revision) or folder.record.trial == revision.id:
+        present = self._supervisors.get(revision.agent.id)
+        is_offered = present and present.offer and present.offer.revision.id == revision.id
+        if self._supervisor_of(revision) or is_offered or folder.record.trial == revision.id:
             await self._stop(revision.agent.id)
         await folder.take_back(revision)
         await self._preparations.drop(revision)
@@ -179,23 +184,24 @@ class LocalCompute(ComputeDriver):
         supervisor = self._supervisor_of(revision)
         listener = supervisor.serving if supervisor else None
         if listener is None or not await listener.is_ours():
-            raise NotReadyError("The Agent's gateway is not serving now.", code="AGENT_GATEWAY_UNAVAILABLE")
+            raise pods.not_serving()
         yield GatewayEndpoint(url=listener.url, token=listener.token)
 
     async def describe_runtime(self, revision: Revision) -> Workload:
         supervisor = self._supervisor_of(revision)
-        pods = [supervisor.status.pod(revision, await status.is_ready(supervisor.serving))] if supervisor else []
-        return Workload(pods=pods, sources=[status.log_source(revision, self._journal(revision))])
+        ready = bool(supervisor and supervisor.serving and await supervisor.serving.is_ready())
+        source = pods.log_source(revision, self._journal(revision).last_run(), RETENTION)
+        return Workload(pods=[supervisor.status.pod(revision, ready)] if supervisor else [], sources=[source])
 
     async def read_logs(self, revision: Revision, request: LogRequest) -> LogChunk:
-        stream = status.log_stream(revision)
-        if request.source != stream.source or request.pod not in (None, stream.pod):
+        if (stream := pods.log_stream(revision, request)) is None:
             return LogChunk(stream=None)
         return await asyncio.to_thread(self._journal(revision).read, request, stream)
 
     async def diagnose(self, revision: Revision) -> Sequence[Check]:
         supervisor = self._supervisor_of(revision)
-        return await status.diagnose(supervisor.listener if supervisor else None)
+        call = supervisor.listener.call if supervisor and supervisor.listener else None
+        return await pods.diagnose((await self.describe_runtime(revision)).pods, call)
 
     def _begin_checks(self, revision: Revision, launch: Launch) -> asyncio.Task[None]:
         self._require_open()

@@ -39,6 +39,9 @@ class Listener:
     async def passes(self, probe: str) -> bool:
         return await passes(self.url, probe)
 
+    async def is_ready(self) -> bool:
+        return await self.is_ours() and await self.passes("readyz")
+
     async def call(self, method: str) -> Any:
         if not await self.is_ours():
             raise GatewayUnavailableError("The gateway is not listening.")

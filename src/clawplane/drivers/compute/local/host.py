@@ -101,16 +101,11 @@ class Host:
             make_private_directory(folder / "tmp/node-compile-cache"), "/tmp/node-compile-cache", writable=True
         )
         programs = Mount(self.cache.programs, "/opt/programs")
-        release = Mount(self.cache.release(revision.harness.version), "/opt/openclaw")
-        # Told where its UI's files are, OpenClaw does not keep a copy of them in each Agent's state.
-        ui = Path(self.sandbox.path(release), ENTRY_POINT).with_name("dist") / "control-ui"
-        values = with_defaults(config_of(revision), {"gateway": {"controlUi": {"root": str(ui)}}})
-        files = {"openclaw.json": json.dumps(values, indent=2)} | {
-            each.name: each.read_text() for each in LAUNCH_SCRIPTS
-        }
-        for name, content in files.items():
-            write_private(config.source / name, content)
-        self.sandbox.give(home.source, compiled.source, config.source, *(config.source / name for name in files))
+        release = self._release(revision)
+        self.write_config(revision, folder, config_of(revision))
+        for script in LAUNCH_SCRIPTS:
+            self._write(config.source / script.name, script.read_text())
+        self.sandbox.give(home.source, compiled.source, config.source)
 
         path = self.sandbox.path
         platform = GATEWAY_ENVIRONMENT | {
@@ -130,6 +125,21 @@ class Host:
             stdin=given.encode(),
             wrappers=2 if isinstance(self.sandbox, Bubblewrap) else 0,  # bubblewrap, and its init
         )
+
+    def write_config(self, revision: Revision, folder: Path, values: Document) -> None:
+        # Told where its UI's files are, OpenClaw does not keep a copy of them in each Agent's state.
+        ui = Path(self.sandbox.path(self._release(revision)), ENTRY_POINT).with_name("dist") / "control-ui"
+        values = with_defaults(values, {"gateway": {"controlUi": {"root": str(ui)}}})
+        self._write(folder / "config/openclaw.json", json.dumps(values, indent=2))
+
+    def _write(self, path: Path, content: str) -> None:
+        """A running gateway looks at once, so the file must be its own before it has its name."""
+        write_private(draft := path.with_suffix(".draft"), content)
+        self.sandbox.give(draft)
+        draft.replace(path)
+
+    def _release(self, revision: Revision) -> Mount:
+        return Mount(self.cache.release(revision.harness.version), "/opt/openclaw")
 
 
 def config_of(revision: Revision) -> Document:

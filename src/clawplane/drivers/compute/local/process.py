@@ -37,8 +37,9 @@ class ProcessId:
 
 
 class Process:
-    def __init__(self, child: asyncio.subprocess.Process, wrappers: int) -> None:
+    def __init__(self, child: asyncio.subprocess.Process, stdin: socket.socket, wrappers: int) -> None:
         self._child = child
+        self._stdin = stdin
         self._wrappers = wrappers
         self._program: psutil.Process | None = None
         self.id = ProcessId(child.pid, _start_time(child.pid))
@@ -51,6 +52,11 @@ class Process:
         """The exit code, with a signal given as a shell gives it."""
         code = await self._child.wait()
         return code if code >= 0 else 128 - code
+
+    async def write(self, content: bytes) -> None:
+        with suppress(OSError):
+            self._stdin.setblocking(False)
+            await asyncio.get_running_loop().sock_sendall(self._stdin, content)
 
     async def terminate(self, seconds: float) -> None:
         """Send SIGTERM to the program itself, since bubblewrap would die of it at once, and wait for the exit."""
@@ -99,9 +105,9 @@ async def running(command: Command, on_line: Callable[[str], None]) -> AsyncIter
                 stderr=its_output.fileno(),
                 start_new_session=True,  # Ctrl-C is for the supervisor, which drains first
             )
-        process = Process(child, command.wrappers)
+        process = Process(child, our_input, command.wrappers)
         streams = [
-            asyncio.create_task(_write(our_input, command.stdin)),
+            asyncio.create_task(process.write(command.stdin)),
             asyncio.create_task(_read(our_output, on_line)),
         ]
         try:
@@ -153,12 +159,6 @@ def _start_time(pid: int) -> float:
     with suppress(psutil.Error):
         return psutil.Process(pid).create_time()
     return 0
-
-
-async def _write(connection: socket.socket, content: bytes) -> None:
-    connection.setblocking(False)
-    with suppress(OSError):
-        await asyncio.get_running_loop().sock_sendall(connection, content)
 
 
 async def _read(connection: socket.socket, on_line: Callable[[str], None]) -> None:

@@ -7,13 +7,10 @@ from enum import Enum
 from typing import Literal
 
 from clawplane.contracts import Revision
-from clawplane.drivers.compute.diagnostics import ask_gateway, check
-from clawplane.drivers.compute.local.health import Listener
-from clawplane.drivers.compute.local.journal import RETENTION, Journal
-from clawplane.schemas.logs import LogStream
-from clawplane.schemas.runtime import Check, Container, LogSource, Pod, PodEvent, SourcePod, Termination
-
-CONTAINER = "gateway"
+from clawplane.drivers.compute import pods
+from clawplane.drivers.compute.local.journal import Journal
+from clawplane.drivers.compute.pods import CONTAINER
+from clawplane.schemas.runtime import Container, Pod, PodEvent, Termination
 
 _MAX_EVENTS = 100
 
@@ -37,7 +34,7 @@ class Status:
         self.phase = Phase.WAITING
         self.started_at: datetime | None = None
         self.last_failure = ""
-        self._journal = journal
+        self.journal = journal
         self._created_at = datetime.now(UTC)
         self._run = 0
         self._events: deque[PodEvent] = deque(maxlen=_MAX_EVENTS)
@@ -45,10 +42,14 @@ class Status:
 
     def begin_run(self) -> None:
         with suppress(OSError):  # a full disk costs log lines, not the gateway
-            self._run = self._journal.begin_run()
+            self._run = self.journal.begin_run()
+
+    def move_to(self, journal: Journal) -> None:
+        self.journal = journal
+        self.begin_run()
 
     def event(self, kind: Literal["Normal", "Warning"], reason: str, message: str) -> None:
-        self._journal.note("info" if kind == "Normal" else "warn", message)
+        self.journal.note("info" if kind == "Normal" else "warn", message)
         if reason in ("Failed", "Ready"):
             self.last_failure = message if reason == "Failed" else ""
         same = next((event for event in self._events if (event.reason, event.message) == (reason, message)), None)
@@ -61,8 +62,7 @@ class Status:
 
     def exited(self, code: int) -> None:
         self.started_at = None
-        reason = "Error" if code else "Completed"
-        self._termination = Termination(reason=reason, exit_code=code, finished_at=datetime.now(UTC))
+        self._termination = pods.termination(code, datetime.now(UTC))
         self.event("Warning" if code else "Normal", "Exited", f"The gateway exited with code {code}.")
 
     def pod(self, revision: Revision, ready: bool) -> Pod:
@@ -76,44 +76,5 @@ class Status:
             started_at=self.started_at,
             last_termination=self._termination,
         )
-        return Pod(
-            role="gateway",
-            cluster="control",
-            name=pod_name(revision),
-            uid=revision.id,
-            phase="Failed" if failed else "Running" if running or self._termination else "Pending",
-            ready=ready,
-            created_at=self._created_at,
-            containers=[container],
-            events=list(self._events),
-        )
-
-
-def pod_name(revision: Revision) -> str:
-    return f"gateway-{revision.number}"
-
-
-def log_source(revision: Revision, journal: Journal) -> LogSource:
-    run = journal.last_run()
-    if run is None:
-        return LogSource(
-            id="gateway", kind="container", pods=[], available=False, unavailable_code="NO_POD", retention=RETENTION
-        )
-    pod = SourcePod(name=pod_name(revision), uid=revision.id, container=CONTAINER, restart_count=run)
-    return LogSource(id="gateway", kind="container", pods=[pod], available=True, retention=RETENTION)
-
-
-def log_stream(revision: Revision) -> LogStream:
-    return LogStream(source="gateway", pod=pod_name(revision), pod_uid=revision.id, container=CONTAINER)
-
-
-async def is_ready(listener: Listener | None) -> bool:
-    return listener is not None and await listener.is_ours() and await listener.passes("readyz")
-
-
-async def diagnose(listener: Listener | None) -> list[Check]:
-    return [
-        check("process", "GATEWAY_NOT_RUNNING", listener is not None),
-        check("readiness", "GATEWAY_NOT_READY", await is_ready(listener)),
-        *await ask_gateway(listener.call if listener else None),
-    ]
+        phase: pods.Phase = "Failed" if failed else "Running" if running or self._termination else "Pending"
+        return pods.pod(revision, phase, self._created_at, container, self._events)

@@ -1,4 +1,4 @@
-"""Keeps one revision's gateway running."""
+"""Keeps one revision's gateway running, and hands it on to the next if that needs no restart."""
 
 import asyncio
 import itertools
@@ -6,14 +6,16 @@ import secrets
 import time
 from collections import deque
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from clawplane.contracts import DependencyUnavailableError, DriverError, Launch, Revision, RevisionFailedError
+from clawplane.drivers.compute import reloads
 from clawplane.drivers.compute.embedded import read_secrets
-from clawplane.drivers.compute.failures import early_exit, failure, no_key_for
+from clawplane.drivers.compute.failures import early_exit, failure, never_ready, no_key_for
 from clawplane.drivers.compute.local.checks import check_config
 from clawplane.drivers.compute.local.health import Listener
-from clawplane.drivers.compute.local.host import Host
+from clawplane.drivers.compute.local.host import Host, config_of
 from clawplane.drivers.compute.local.journal import Journal
 from clawplane.drivers.compute.local.process import running
 from clawplane.drivers.compute.local.state import AgentFolder
@@ -25,8 +27,9 @@ from clawplane.openclaw.gateway import (
     GatewayUnavailableError,
     unresolved_providers,
 )
-from clawplane.openclaw.launcher import LaunchInput, refusal_in
+from clawplane.openclaw.launcher import LaunchInput, refusal_in, setting
 from clawplane.openclaw.logs import MAX_LINE_BYTES
+from clawplane.openclaw.reload import Footing, can_reload, footing_of
 
 _POLL_SECONDS = 0.1
 _STEADY_SECONDS = 60  # a run this long forgives earlier crashes
@@ -48,6 +51,22 @@ def _as_driver_error(error: Exception) -> DriverError:
     return DependencyUnavailableError(f"The gateway could not be started ({reason}).")
 
 
+@dataclass(frozen=True)
+class Offer:
+    """A revision whose config has been put before the gateway, and which has not taken over."""
+
+    revision: Revision
+    secrets: dict[str, str] = field(repr=False)
+    listener: Listener | None
+    """None once the gateway has declined."""
+    since: float = field(default_factory=time.monotonic)
+
+
+def _footing(revision: Revision, launch: Launch, secrets: dict[str, str]) -> Footing:
+    surroundings = revision.harness.version, plugin_plan(revision, launch), reloads.fingerprint(revision, secrets)
+    return footing_of(config_of(revision), surroundings)
+
+
 class Supervisor:
     def __init__(self, host: Host, folder: AgentFolder, journal: Journal, revision: Revision, launch: Launch) -> None:
         self.revision = revision
@@ -57,8 +76,10 @@ class Supervisor:
         self.failure: RevisionFailedError | None = None
         self.settled = asyncio.Event()
         """Set while the gateway serves, and once the revision has failed."""
-        self._host, self._limits, self._folder, self._journal = host, host.limits, folder, journal
+        self.offer: Offer | None = None
+        self._host, self._limits, self._folder = host, host.limits, folder
         self._secrets: dict[str, str] | None = None
+        self._given = LaunchInput()
         self._has_turns = False
         self._phase_began = time.monotonic()
         self.task = asyncio.create_task(self._supervise(), name=f"supervise {revision.id}")
@@ -73,6 +94,26 @@ class Supervisor:
     def kill(self) -> None:
         self.stop()
         asyncio.get_running_loop().call_soon(self.task.cancel)  # once the drain has begun, so as to interrupt it
+
+    async def reload(self, revision: Revision, launch: Launch, journal: Journal) -> bool:
+        """Become that revision's supervisor, or return False if it takes a restart. Raises `NotReadyError`."""
+        offer = self.offer or await self._make_offer(revision, launch)
+        if not (offer and offer.revision.id == revision.id and offer.listener and offer.listener is self.serving):
+            return False
+        if not await reloads.is_confirmed(revision, offer.listener.call, time.monotonic() - offer.since):
+            self.offer = replace(offer, listener=None)
+            self._host.write_config(self.revision, self._folder.path, config_of(self.revision))
+            self.status.event("Warning", "NotReloaded", "The gateway did not apply the next revision's config.")
+            return False
+        await self._folder.hand_over(revision, False, self._host.sandbox)
+        await offer.listener.process.write(setting(reloads.tokens(revision, offer.secrets)))
+        if offer.listener is not self.serving:
+            return False
+        self._folder.note_served(revision)
+        self.revision, self.launch, self._secrets, self.offer = revision, launch, offer.secrets, None
+        self.status.move_to(journal)
+        self.status.event("Normal", "Reloaded", "The gateway has applied this revision's config, with no restart.")
+        return True
 
     @property
     def stopping(self) -> bool:
@@ -101,6 +142,22 @@ class Supervisor:
         else:
             self.settled.clear()
 
+    async def _make_offer(self, revision: Revision, launch: Launch) -> Offer | None:
+        listener = self.serving
+        if not (listener and reloads.follows(launch, self.revision.id) and await listener.is_ready()):
+            return None
+        secrets = await read_secrets(revision, launch)
+        serving = _footing(self.revision, self.launch, self._secrets or {})
+        if not can_reload(serving, _footing(revision, launch, secrets)):
+            return None
+        tokens = reloads.tokens(revision, secrets, applied=False)
+        self._given = replace(self._given, secrets={**self._given.secrets, **tokens})
+        await listener.process.write(setting(tokens))
+        if listener is self.serving:  # or else the config is for a start to read
+            self.offer = Offer(revision, secrets, listener)
+            self._host.write_config(revision, self._folder.path, reloads.live_config(revision, config_of(revision)))
+        return self.offer
+
     async def _supervise(self) -> None:
         delay = self._limits.first_backoff_seconds
         for attempt in itertools.count(1):
@@ -112,7 +169,8 @@ class Supervisor:
             except Exception as error:  # whatever went wrong, an Agent that has served must not be left down
                 cause = _as_driver_error(error)
                 self.status.event("Warning", "Failed", cause.message)
-                may_pass = isinstance(cause, DependencyUnavailableError) and attempt < _FIRST_START_ATTEMPTS
+                is_passing = isinstance(cause, DependencyUnavailableError) or cause.code == "RUNTIME_CPU_STARVED"
+                may_pass = is_passing and attempt < _FIRST_START_ATTEMPTS
                 if not (self._has_served or may_pass):  # its predecessor is stopped, and waits to be brought back
                     self.failure = (
                         cause if isinstance(cause, RevisionFailedError) else failure("startup", cause.message)
@@ -162,17 +220,17 @@ class Supervisor:
         token = secrets.token_urlsafe(32)
         files = {} if self._folder.record.ever_served else self.launch.workspace_files
         plugins = plugin_plan(self.revision, self.launch, self._limits.start_seconds).get("plugins")
-        given = LaunchInput(secrets=await self._read_secrets(), token=token, files=files, plugins=plugins)
+        self._given = LaunchInput(secrets=await self._read_secrets(), token=token, files=files, plugins=plugins)
 
         def on_line(line: str) -> None:
             if len(line.encode()) > MAX_LINE_BYTES:
-                self._journal.note("warn", "A line of more than 64 KiB was dropped.")
+                self.status.journal.note("warn", "A line of more than 64 KiB was dropped.")
             else:
-                output.append(given.scrub(line))
-                self._journal.write(output[-1])
+                output.append(self._given.scrub(line))
+                self.status.journal.write(output[-1])
 
         arguments = ["gateway", "run", "--port", str(port)]
-        command = self._host.openclaw(self.revision, self._folder.path, arguments, given)
+        command = self._host.openclaw(self.revision, self._folder.path, arguments, self._given)
         run.push_async_callback(self._note_exit)
         process = await run.enter_async_context(running(command, on_line))
         self.listener = Listener(process, port, token)
@@ -204,8 +262,7 @@ class Supervisor:
                         await slot.aclose()
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
-            cause = f"The gateway was not ready after {self._limits.start_seconds:g} s. See `clawplane agent logs`."
-            raise failure("readiness", cause) from None
+            raise never_ready(self._limits.start_seconds) from None
         return False
 
     async def _is_up(self, listener: Listener) -> bool:

@@ -4,7 +4,8 @@
 //   home/         the live state, unless the plan names other folders
 //   states/N/     the others
 //   staged/ID/    what has been unpacked for a revision: `files/`, and a `receipt` that is empty until they are whole
-//   served/       an empty file for each revision that has come up, which the gateway writes
+//   served/       an empty file for each revision that has come up, which the gateway writes; and B.after.A, if B
+//                 took over A's gateway with no start, and so is in no list of ours
 //
 // A new image starts on a copy, since it may migrate the state past what the old one can read. A revision that starts
 // again is being fallen back on, and gets the state that it left. A copy that never served is never built on.
@@ -29,6 +30,8 @@ const image = plan.image ?? installedRelease();
 const folder = (state) => `states/${state.number}`;
 const partOf = (state, name) => (LIVE.length > 1 ? `${folder(state)}/${name}` : folder(state));
 const run = (program, ...args) => execFileSync(program, args, { encoding: "utf8" });
+const hasRun = (state, revision) =>
+  state.revisions.some((each) => each === revision || fs.existsSync(`served/${revision}.after.${each}`));
 const runAsAgent = (program, ...args) => execFileSync(program, args, { encoding: "utf8", ...owner });
 
 // A tag can be moved, and a host's OpenClaw upgraded in place, so it is asked what it is at each start.
@@ -146,7 +149,7 @@ const nextNumber = (record) => Math.max(record.live.number, ...record.saved.map(
 
 function worthKeeping(record, earlier) {
   const good = record.saved.filter((state) => state.served);
-  const needed = (state) => state === earlier || state.revisions.includes(plan.predecessor);
+  const needed = (state) => state === earlier || hasRun(state, plan.predecessor);
   return good.filter((state, index) => needed(state) || index > good.length - KEPT_STATES);
 }
 
@@ -176,7 +179,7 @@ function chooseState() {
   ownFolder("states");
   agentFolder("served");
   let record = load();
-  const isOwn = (state) => state.image === image && state.revisions.includes(plan.revision);
+  const isOwn = (state) => state.image === image && hasRun(state, plan.revision);
   if (isOwn(record.live)) return;
   const [own, isFirstStart] = [record.saved.findLast(isOwn), !fs.existsSync(`served/${plan.revision}`)];
   const staged = plan.stagedState && isFirstStart && !own?.served && !record.live.revisions.includes(plan.revision);

@@ -6,7 +6,16 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from clawplane.contracts import Revision
-from clawplane.drivers.compute.hosted.berth import MAX_REPORT_BYTES, Place, Run, Sighting, Span, Stage, Survey
+from clawplane.drivers.compute.hosted.berth import (
+    MAX_REPORT_BYTES,
+    Place,
+    Run,
+    Sighting,
+    Span,
+    Stage,
+    Survey,
+    read_heir,
+)
 from clawplane.drivers.compute.reports import read_report
 from clawplane.drivers.compute.ssh import units
 from clawplane.drivers.compute.ssh.names import Names, namespace_request
@@ -37,11 +46,13 @@ class SshBerth:
             run=seen["unit"] and _run(seen["unit"]),
             status=read_report(seen["status"]),
             report=read_report(seen["report"]),
+            footing=read_report(seen["footing"]),
+            heir=read_heir(seen["heir"]),
         )
 
     async def survey(self) -> Survey:
         found = await self._ask("survey")
-        return Survey(revisions=set(found["revisions"]), running=found["running"])
+        return Survey(revisions=set(found["revisions"]), running=found["running"], heir=read_heir(found["heir"]))
 
     async def settle(self, revision: Revision) -> Place:
         made = await self._ask("settle", ports=self.ports.model_dump())
@@ -56,11 +67,15 @@ class SshBerth:
                 "laterOpenclaw": self.names.runtime.openclaw_path,
             },
             files={"gateway.service": units.gateway_unit(self.names, revision.id, made["port"])},
+            surroundings=made | {"unit": units.gateway_unit(self.names, "", made["port"])},
         )
 
     async def furnish(self, revision: Revision, bundle: Mapping[str, str], delivery: Document) -> None:
         details = {"revision": revision.number, "harness": revision.harness.model_dump(by_alias=True)}
         await self._ask("furnish", revision, bundle=bundle, delivery=delivery, details=details)
+
+    async def amend(self, revision: Revision, files: Mapping[str, str]) -> None:
+        await self._ask("amend", revision, bundle=files)
 
     async def deliver(self, revision: Revision, delivery: Document) -> None:
         await self._ask("deliver", revision, delivery=delivery)

@@ -20,11 +20,12 @@ const credential = pod.delivered.credential ?? randomBytes(32).toString("hex");
 const startedAt = new Date().toISOString();
 let phase;
 let verdict;
+let lastHeir = "";
 
 // It is repeated, in case the disk was full or the agent has written over it.
 function enter(next) {
   phase = next;
-  const status = JSON.stringify({ phase, startedAt, credential }).padEnd(STATUS_LENGTH);
+  const status = JSON.stringify({ phase, startedAt, credential, fingerprint: pod.delivered.fingerprint }).padEnd(STATUS_LENGTH);
   try {
     // In place and at one length, so that no reader finds it half written.
     const file = fs.openSync(`${pod.BUNDLE}/run/status.json`, fs.constants.O_WRONLY);
@@ -54,6 +55,20 @@ async function endStrays() {
   await Promise.race([pod.until(areGone), sleep(STRAY_MS)]);
 }
 
+// A later revision has put its config in the place of ours. See heirs.py.
+function followHeir() {
+  try {
+    const content = fs.readFileSync(`${pod.BUNDLE}/run/heir.json`, "utf8");
+    if (content === lastHeir) return;
+    const heir = JSON.parse(content);
+    Object.values(heir.variables).forEach(pod.keepOutOfLogs);
+    gateway.stdin.write(JSON.stringify({ environment: heir.variables }) + "\n");
+    fs.writeFileSync(`served/${heir.revision}.after.${revision}`, "", { flush: true });
+    if (!heir.former) fs.writeFileSync(`served/${heir.revision}`, "", { flush: true });
+    lastHeir = content;
+  } catch {} // it is being written, or the disk is full
+}
+
 function giveUp(why) {
   verdict = why;
   gateway.kill("SIGKILL");
@@ -77,6 +92,7 @@ async function watch() {
     await sleep((seconds.hung * 1000) / HEALTH_CHECKS);
     misses = phase !== "serving" || (await passes("healthz")) ? 0 : misses + 1;
     enter(phase);
+    followHeir();
   }
   giveUp("hung");
 }
@@ -85,9 +101,14 @@ pod.keepOutOfLogs(credential);
 enter("starting");
 const gateway = pod.startOpenClaw(["gateway", "run", "--port", port], {
   hidden: { [`OPENCLAW_GATEWAY_${authMode.toUpperCase()}`]: credential },
+  flags: [`--${authMode}=${credential}`],
   workspace,
   files: fs.readdirSync("served").length ? {} : pod.delivered.files,
 });
+followHeir();
+try {
+  fs.watch(`${pod.BUNDLE}/run`, followHeir).on("error", () => {});
+} catch {} // the machine has no watches left, so a reload may fall back on a restart
 process.on("SIGTERM", () => {
   if (phase === "draining") return;
   gateway.kill(phase === "serving" ? "SIGTERM" : "SIGKILL");

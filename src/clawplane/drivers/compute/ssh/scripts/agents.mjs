@@ -84,7 +84,11 @@ export async function settle(request) {
     makeFolder(`${draft}/revisions`);
   };
   if (!known) makeMarkedFolder(agent.folder, "agent.json", { ...accountMarker(agent), port }, furnish);
-  return { port, owner, openclaw: fs.realpathSync(runtime.openclawPath) };
+  // Only a start takes up a change to one of these.
+  const dropIns = `${unitPath(request)}.d`;
+  const ambient = [`${agent.folder}/env`, ...list(dropIns).map((name) => `${dropIns}/${name}`)];
+  const changed = ambient.map((path) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  return { port, owner, openclaw: fs.realpathSync(runtime.openclawPath), version: openclawVersion(runtime), changed };
 }
 
 // It lasts, so that the host's operator can use it too.

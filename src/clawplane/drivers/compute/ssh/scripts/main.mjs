@@ -3,7 +3,7 @@
 import * as fs from "node:fs";
 import { ensureNamespace, eraseState, listAgents, openclawVersion, removeAgent, removeNamespace, settle, stop } from "./agents.mjs";
 import { Refusal } from "./files.mjs";
-import { checkOutput, deliver, furnish, look, output, retire, runRevision, setStage, startCheck, survey } from "./revisions.mjs";
+import { amend, checkOutput, deliver, furnish, look, output, retire, runRevision, setStage, startCheck, survey } from "./revisions.mjs";
 import { attempt, underLock } from "./systemd.mjs";
 import { beginStaging, discardStaged, locateState } from "./transfers.mjs";
 
@@ -27,7 +27,7 @@ function probe({ runtime }) {
 const UNLOCKED = { probe, listAgents, eraseState, discardStaged, look, survey, checkOutput, output };
 const LOCKED = {
   ...{ ensureNamespace, removeNamespace, settle, stop, removeAgent },
-  ...{ furnish, deliver, setStage, startCheck, runRevision, retire },
+  ...{ furnish, amend, deliver, setStage, startCheck, runRevision, retire },
   ...{ locateState, beginStaging },
 };
 

@@ -49,14 +49,18 @@ export function look(request) {
   const check = stage === "new" ? unitStatus(revision.checkUnit) : null;
   // Read last: a unit that has ended has by then written all that it will.
   const [report, status] = REPORTS.map((name) => readShort(`${revision.folder}/run/${name}`, maxReportBytes));
-  return { stage: unmarked ? "resumed" : stage, furnished: isWhole(revision.folder, marker), report, status, unit, check };
+  const [footing, heir] = ["footing", "heir"].map((name) => read(`${revision.folder}/run/${name}.json`) ?? "");
+  const furnished = isWhole(revision.folder, marker);
+  return { stage: unmarked ? "resumed" : stage, furnished, report, status, footing, heir, unit, check };
 }
 
 export function survey(request) {
   const { folder } = request.agent;
   const folders = findAgent(request) ? subfolders(`${folder}/revisions`) : [];
   const ids = new Map(folders.map((each) => [each, markerOf(request.agent, each).revisionId]));
-  return { revisions: [...ids.values()], running: ids.get(`${folder}/${linkTarget(`${folder}/current`)}`) ?? null };
+  const current = `${folder}/${linkTarget(`${folder}/current`)}`;
+  const heir = (ids.has(current) && read(`${current}/run/heir.json`)) || "";
+  return { revisions: [...ids.values()], running: ids.get(current) ?? null, heir };
 }
 
 export function deliver(request) {
@@ -75,10 +79,23 @@ export function furnish(request) {
   else if (!found.files && isCurrent(request)) write(`${agent.folder}/switching`, ""); // so it restarts, under our supervisor
   makeFolder(`${folder}/run`);
   for (const name of REPORTS) if (!stat(`${folder}/run/${name}`)) write(`${folder}/run/${name}`, "", 0o620, gid);
-  for (const [name, content] of Object.entries(bundle)) write(`${folder}/${name}`, content, 0o640, gid);
   deliver(request);
-  const files = Object.fromEntries(Object.entries(bundle).map(([name, content]) => [name, sha256(content)]));
-  write(`${folder}/revision.json`, JSON.stringify({ ...marker, format: FORMAT, files }));
+  writeBundle(request, marker, gid);
+}
+
+export function amend(request) {
+  requireRevision(request);
+  writeBundle(request, findRevision(request), ensureAccount(request).gid);
+}
+
+function writeBundle({ revision: { folder }, bundle }, marker, gid) {
+  const files = { ...marker.files };
+  for (const [name, content] of Object.entries(bundle)) {
+    write(`${folder}/${name}`, content, 0o640, gid);
+    files[name] = sha256(content);
+  }
+  const configurationHash = files["openclaw.json"];
+  write(`${folder}/revision.json`, JSON.stringify({ ...marker, configurationHash, format: FORMAT, files }));
 }
 
 export function setStage(request) {

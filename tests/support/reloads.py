@@ -1,0 +1,83 @@
+"""What every Driver that reloads must do, on the stub gateway, whose shell has its config's `ui.stub` as $UI."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from clawplane.contracts import NotReadyError, RevisionFailedError
+from clawplane.testing.deploys import KEY, Secret, finish
+from clawplane.testing.waiting import eventually
+
+TOKEN = "the-next-token"
+
+
+def showing(agent, text, **more):
+    """A revision behind the model proxy, which differs from others by a live setting."""
+    return replace(agent.revision({"ui": {"stub": text}, **more}), model_proxy_url="http://proxy.example.test")
+
+
+async def started_at(agent):
+    return (await agent.pod()).containers[0].started_at
+
+
+async def until_waiting(agent, revision, launch, words):
+    async def is_waiting():
+        with pytest.raises(NotReadyError) as waiting:
+            await agent.driver.activate_revision(revision, launch)
+        return words in waiting.value.message
+
+    await eventually(is_waiting, 60)
+
+
+async def check_a_reload_and_what_follows(agent):
+    """The Agent's model must take `TOKEN` as a key."""
+    await agent.deploy(showing(agent, "one"))
+    start = await started_at(agent)
+    old = await agent.deploy(showing(agent, "two"))
+
+    agent.launch = replace(agent.launch, model_key=Secret(TOKEN).handle())
+    new = showing(agent, "three")
+    await agent.prepare(new)
+    held = "touch waiting; until test -e released; do sleep 0.05; done; echo $UI $CLAWPLANE_MODEL_KEY"
+    turn = asyncio.create_task(agent.chat(held))
+    await eventually(lambda: agent.chat("ls waiting 2>&-"))
+    await until_waiting(agent, new, replace(agent.launch, predecessor=old), "earlier turns")
+    assert await agent.chat(f"touch released; echo $UI $CLAWPLANE_MODEL_TOKEN_{new.number}") == f"three {TOKEN}"
+    assert await turn == f"two {KEY}"
+    await agent.deploy(new)
+    await agent.resume()
+
+    assert await agent.chat("echo $UI $CLAWPLANE_MODEL_KEY; echo said $CLAWPLANE_MODEL_KEY >&2") == f"three {TOKEN}"
+    pod = await agent.pod()
+    assert (pod.uid, pod.containers[0].started_at, await agent.pod(old)) == (new.id, start, None)
+    assert {check.state for check in await agent.driver.diagnose(new)} == {"succeeded"}
+
+    async def is_logged():
+        return "said [redacted:secret]" in [line.text for line in (await agent.logs()).lines]
+
+    await eventually(is_logged)
+
+    async def is_back():
+        pod = await agent.pod()
+        return pod.ready and pod.containers[0].started_at != start
+
+    await agent.chat("(sleep 0.3; kill -9 $GATEWAY) >&- 2>&- &")
+    await eventually(is_back, 60)
+    assert await agent.chat("echo $UI $CLAWPLANE_MODEL_KEY") == f"three {TOKEN}"
+
+
+async def check_a_reload_that_goes_wrong(agent):
+    """Each time, the revision that served comes back with its own config."""
+    first = await agent.deploy(showing(agent, "one", stub={"start": 'test "$UI" != refused'}))
+    with pytest.raises(RevisionFailedError, match="exited with code 1"):
+        await agent.deploy(showing(agent, "refused", stub=first.configuration["stub"]))
+    assert await agent.chat("echo $UI") == "one"
+
+    given_up = showing(agent, "ignored", stub=first.configuration["stub"])
+    await agent.prepare(given_up)
+    await until_waiting(agent, given_up, replace(agent.launch, predecessor=first), "applying")
+    assert await agent.chat("echo $UI") == "one"
+    await finish(agent.driver.deactivate_revision, given_up)
+    await agent.resume()
+    assert await agent.chat("echo $UI; grep -c ignored $OPENCLAW_CONFIG_PATH") == "one\n0"
