@@ -42,6 +42,27 @@ async def test_a_lane_has_one_claim_at_a_time_oldest_first(db):
     assert (await queue.claim()).key == "a2"
 
 
+def test_a_deploy_waits_behind_one_batch_of_maintenance_and_not_behind_the_fleet(start_plane, monkeypatch):
+    monkeypatch.setattr("clawplane.control.work.worker.MAINTENANCE_BATCH", 2)
+    live = start_plane(worker=None)
+    fleet, late = [live.api.new_agent(f"agent-{number}") for number in range(5)], live.api.new_agent("late")
+    with live.working():
+        for agent in fleet:
+            live.api.deploy(agent)
+        live.settle()
+    live.compute.calls.clear()
+    live.compute.maintenance_seconds, admitted = 3600, asyncio.Event()
+    live.compute.before["activate_revision"] = lambda _: admitted.wait()
+
+    with live.working(replace(QUICK, lanes=1)):
+        until(lambda: live.compute.calls)
+        live.api.deploy(late)
+        live.loop.call_soon_threadsafe(admitted.set)
+        until(lambda: ("retire_revisions", "agent-4") in live.compute.calls)
+    names = [name for step, name in live.compute.calls if step == "retire_revisions"]
+    assert (sorted(names[:2]), names[2], len(names)) == (["agent-0", "agent-1"], "late", 6)
+
+
 async def test_racing_workers_never_share_a_lane(db):
     await add(db, *(f"{lane}{number}" for lane in "abc" for number in range(8)))
     busy, done = set(), []

@@ -84,10 +84,10 @@ class LivePlane:
         self.sql("ALTER TABLE occ.audit_events DROP CONSTRAINT outage")
 
     @contextmanager
-    def working(self):
+    def working(self, settings=QUICK):
         """Run a worker for the length of the block."""
         stack = AsyncExitStack()
-        self.run(stack.enter_async_context(working(self.plane, QUICK)))
+        self.run(stack.enter_async_context(working(self.plane, settings)))
         try:
             yield
         finally:

@@ -27,6 +27,7 @@ from clawplane.store.tables import audit_events
 
 AuditSink = Callable[[Database, AuditEvent], Awaitable[None]]
 CONCURRENT_LOG_READS = 16
+_ADD_EVENT = audit_events.insert()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,14 +108,8 @@ def random_id(prefix: str) -> str:
 
 
 async def store_event(db: Database, event: AuditEvent) -> None:
-    await db.execute(
-        audit_events.insert().values(
-            id=event.id,
-            namespace_id=event.namespace_id,
-            occurred_at=event.occurred_at,
-            event=event.model_dump(mode="json"),
-        )
-    )
+    columns = {"id": event.id, "namespace_id": event.namespace_id, "occurred_at": event.occurred_at}
+    await db.execute(_ADD_EVENT, {**columns, "event": event.model_dump(mode="json")})
 
 
 @dataclass(frozen=True, kw_only=True)

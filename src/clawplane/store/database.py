@@ -13,7 +13,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import ColumnElement, CursorResult, Executable, event, exc, func, select, text
+from sqlalchemy import CursorResult, Executable, Text, bindparam, event, exc, func, select, text
 from sqlalchemy import Row as _Row
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
@@ -34,6 +34,11 @@ OUTAGES = (
 # A transaction waits for nothing outside the database. The holder of a named lock may wait a minute for a Driver.
 IDLE_IN_TRANSACTION_SECONDS = 10.0
 IDLE_WITH_LOCK_SECONDS = 150.0
+
+_KEY = func.hashtextextended(bindparam("name", type_=Text), 0)
+_IDLE_LIMIT = func.set_config("idle_session_timeout", bindparam("idle", type_=Text), False)
+_EXCLUSIVE = [select(step(_KEY), _IDLE_LIMIT) for step in (func.pg_advisory_lock, func.pg_advisory_unlock)]
+_SHARED = [select(step(_KEY), _IDLE_LIMIT) for step in (func.pg_advisory_lock_shared, func.pg_advisory_unlock_shared)]
 
 
 @dataclass
@@ -132,28 +137,26 @@ class Database:
 
     def exclusive(self, name: str) -> AbstractAsyncContextManager[None]:
         """Shut out every other holder of `name`, in any process, without opening a transaction."""
-        key = func.hashtextextended(name, 0)
-        return self._locking(func.pg_advisory_lock(key), func.pg_advisory_unlock(key))
+        return self._locking(name, *_EXCLUSIVE)
 
     def shared(self, name: str) -> AbstractAsyncContextManager[None]:
         """Shut out only `exclusive`, so that a reader who is slow or frozen holds up no other reader."""
-        key = func.hashtextextended(name, 0)
-        return self._locking(func.pg_advisory_lock_shared(key), func.pg_advisory_unlock_shared(key))
+        return self._locking(name, *_SHARED)
 
     async def take_turn(self, name: str) -> None:
         """Wait for every other transaction that has asked for `name`, and keep them waiting until this one ends."""
-        await self.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+        await self.execute(select(func.pg_advisory_xact_lock(_KEY)), {"name": name})
 
     @asynccontextmanager
-    async def _locking(self, lock: ColumnElement[Any], unlock: ColumnElement[Any]) -> AsyncIterator[None]:
+    async def _locking(self, name: str, lock: Executable, unlock: Executable) -> AsyncIterator[None]:
         async with self.connection() as held:
             held.locks += 1
             try:
-                await held.connection.execute(select(lock, _idle_limit(held)))
+                await held.connection.execute(lock, {"name": name, "idle": _idle_limit(held)})
                 yield
             finally:
                 held.locks -= 1
-                await _release(held.connection, select(unlock, _idle_limit(held)))
+                await _release(held.connection, unlock, {"name": name, "idle": _idle_limit(held)})
 
     def _own(self) -> _Held | None:
         # A task inherits its parent's context, but must not share its connection.
@@ -161,8 +164,8 @@ class Database:
         return held if held and held.task is asyncio.current_task() else None
 
 
-def _idle_limit(held: _Held) -> ColumnElement[str]:
-    return func.set_config("idle_session_timeout", f"{IDLE_WITH_LOCK_SECONDS if held.locks else 0}s", False)
+def _idle_limit(held: _Held) -> str:
+    return f"{IDLE_WITH_LOCK_SECONDS if held.locks else 0}s"
 
 
 def _as_outage(context: ExceptionContext) -> Exception | None:
@@ -172,12 +175,12 @@ def _as_outage(context: ExceptionContext) -> Exception | None:
     return None
 
 
-async def _release(connection: AsyncConnection, statement: Executable) -> None:
+async def _release(connection: AsyncConnection, statement: Executable, parameters: Parameters = None) -> None:
     """A connection that may still hold locks is closed, which frees them, and never returns to the pool."""
     if connection.invalidated:
         return
     try:
-        await connection.execute(statement)
+        await connection.execute(statement, parameters)
     except BaseException:
         await connection.invalidate()
         raise

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pydantic import ValidationError
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from clawplane.contracts import AgentRef, Revision
 from clawplane.control import rows
@@ -17,6 +17,8 @@ from clawplane.schemas.deployments import AgentRevision, RevisionContent, Unread
 from clawplane.schemas.plugins import enabled_in
 from clawplane.store.database import Database, Row
 from clawplane.store.tables import revisions, work
+
+_BY_ID = revisions.select().filter_by(id=bindparam("id"))
 
 
 def render(row: Row) -> AgentRevision | UnreadableRevision:
@@ -70,7 +72,7 @@ class Stored:
 
 
 async def load(db: Database, agent: AgentRef, revision_id: str) -> Stored:
-    row = await db.one(revisions.select().filter_by(id=revision_id))
+    row = await db.one(_BY_ID, {"id": revision_id})
     content = content_of(row)
     return Stored(as_revision(row.id, row.number, agent, content), content, row.restore_state)
 

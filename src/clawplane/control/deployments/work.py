@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 
 from clawplane.contracts import Launch, NotReadyError, Resource
 from clawplane.control.credential_sources import delivery as sources
@@ -22,6 +22,23 @@ from clawplane.store import tables
 from clawplane.store.tables import agents, work
 
 PREPARED = "prepared"
+
+_PROMOTE = (
+    agents.update()
+    .filter_by(id=bindparam("agent_id"), candidate_revision_id=bindparam("revision_id"))
+    .where(agents.c.stopped_through < bindparam("number"))
+    .values(active_revision_id=bindparam("revision_id"), candidate_revision_id=None, initial_workspace_files=None)
+)
+_CUTTING_OVER = select(
+    exists().where(work.c.agent_id == bindparam("agent_id"), work.c.checkpoint == PREPARED, items.UNFINISHED)
+)
+_OWN, _LATER = tables.revisions.alias(), tables.revisions
+_LATER_PREPARED = (
+    select(_LATER.c.id)
+    .join(_OWN, (_OWN.c.agent_id == _LATER.c.agent_id) & (_OWN.c.number < _LATER.c.number))
+    .join(work, work.c.revision_id == _LATER.c.id)
+    .where(_OWN.c.id == bindparam("revision_id"), work.c.checkpoint == PREPARED)
+)
 
 
 async def deploy(job: Job) -> None:
@@ -44,13 +61,8 @@ async def deploy(job: Job) -> None:
     missing_plugins = await job.compute.plugin_warnings(revision)
 
     async with job.transaction():
-        promoted = await job.db.execute(
-            agents.update()
-            .filter_by(id=revision.agent.id, candidate_revision_id=revision.id)
-            .where(agents.c.stopped_through < revision.number)
-            .values(active_revision_id=revision.id, candidate_revision_id=None, initial_workspace_files=None)
-        )
-        if promoted.rowcount == 0:
+        candidate = {"agent_id": revision.agent.id, "revision_id": revision.id, "number": revision.number}
+        if (await job.db.execute(_PROMOTE, candidate)).rowcount == 0:
             raise _stopped()
         await warnings.save(job.db, revision.id, missing_plugins)
         await workload.request_maintenance()
@@ -74,8 +86,7 @@ async def undo_deploy(job: Job) -> None:
 async def maintain(job: Job) -> None:
     """Runs with the platform's authority, so an Agent does not go down when its deployer leaves."""
     workload = await Workload.of(job)
-    cutting_over = exists().where(work.c.agent_id == workload.ref.id, work.c.checkpoint == PREPARED, items.UNFINISHED)
-    if workload.agent.status == "deleting" or await job.db.scalar(select(cutting_over)):
+    if workload.agent.status == "deleting" or await job.db.scalar(_CUTTING_OVER, {"agent_id": workload.ref.id}):
         return await job.succeed("SUPERSEDED_TARGET")
     await workload.fall_back()
     await workload.retire_the_rest()
@@ -91,14 +102,7 @@ async def _require_still_wanted(workload: Workload, number: int) -> None:
 
 async def _later_one_prepared(job: Job) -> bool:
     """A revision takes over from earlier ones, and answers for the workload, only once it has passed its checks."""
-    own, later = tables.revisions.alias(), tables.revisions
-    found = (
-        select(later.c.id)
-        .join(own, (own.c.agent_id == later.c.agent_id) & (own.c.number < later.c.number))
-        .join(work, work.c.revision_id == later.c.id)
-        .where(own.c.id == job.claim.revision_id, work.c.checkpoint == PREPARED)
-    )
-    return await job.db.first(found.limit(1)) is not None
+    return await job.db.first(_LATER_PREPARED, {"revision_id": job.claim.revision_id}) is not None
 
 
 def _stopped() -> WorkFailedError:

@@ -7,7 +7,7 @@ Only work in the Agent's lane moves them, so they hold still for the length of a
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from clawplane.contracts import AgentRef, ResourceConflictError
 from clawplane.control.agents import records
@@ -20,6 +20,10 @@ from clawplane.control.work.job import Job
 from clawplane.store.database import Row
 from clawplane.store.tables import agents, work
 
+_AGENT = agents.select().filter_by(id=bindparam("agent_id"))
+_POINT = agents.update().filter_by(id=bindparam("agent_id"))
+_PENDING = select(work.c.revision_id).where(work.c.agent_id == bindparam("agent_id"), UNFINISHED)
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -29,7 +33,7 @@ class Workload:
 
     @classmethod
     async def of(cls, job: Job) -> "Workload":
-        agent = await job.db.one(agents.select().filter_by(id=job.claim.agent_id))
+        agent = await job.db.one(_AGENT, {"agent_id": job.claim.agent_id})
         return cls(job, agent, await records.as_ref(job.db, agent))
 
     async def revision(self, revision_id: str) -> revisions.Stored:
@@ -37,7 +41,7 @@ class Workload:
 
     async def point(self, **pointers: str | None) -> None:
         async with self.job.transaction():
-            await self.job.db.execute(agents.update().filter_by(id=self.ref.id).values(pointers))
+            await self.job.db.execute(_POINT, {"agent_id": self.ref.id, **pointers})
 
     async def request_maintenance(self) -> None:
         async with self.job.transaction():
@@ -65,7 +69,7 @@ class Workload:
             await self.job.effect(self.job.compute.activate_revision, active.revision, launch)
 
     async def retire_the_rest(self) -> None:
-        pending = await self.job.db.all(select(work.c.revision_id).where(work.c.agent_id == self.ref.id, UNFINISHED))
+        pending = await self.job.db.all(_PENDING, {"agent_id": self.ref.id})
         held_back = await images.held_back(self.job.plane, self.ref.id)
-        keep = {self.agent.active_revision_id, held_back, *(row.revision_id for row in pending)} - {None}
+        keep = set(filter(None, [self.agent.active_revision_id, held_back, *(row.revision_id for row in pending)]))
         await self.job.effect(self.job.compute.retire_revisions, self.ref, keep)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from clawplane.contracts import NamespaceRef, Resource, ResourceConflictError
 from clawplane.control import rows
@@ -31,6 +31,7 @@ from clawplane.store.tables import (
 )
 
 LIVE = namespaces.c.status != "deleted"
+_BY_ID = select(namespaces).where(namespaces.c.id == bindparam("id"), LIVE)
 READY: tuple[NamespaceStatus, ...] = ("ready",)
 OPEN: tuple[NamespaceStatus, ...] = ("provisioning", "ready")
 _ONE_ONLY = "Agents are not confined on this machine, so it can hold one Namespace only."
@@ -49,7 +50,7 @@ def as_resource(namespace_id: str) -> Resource:
 
 
 async def get(db: Database, namespace_id: str, lock: rows.Lock | None = None) -> Row:
-    row = await db.first(rows.locked(select(namespaces).where(namespaces.c.id == namespace_id, LIVE), lock))
+    row = await db.first(rows.locked(_BY_ID, lock), {"id": namespace_id})
     if row is None:
         raise not_found(f"Namespace {namespace_id}")
     return row

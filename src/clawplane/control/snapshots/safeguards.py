@@ -2,7 +2,7 @@
 
 from contextlib import aclosing
 
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 
 from clawplane import contracts
 from clawplane.control.deployments import revisions
@@ -17,6 +17,7 @@ from clawplane.store.tables import agents, work
 from clawplane.store.tables.snapshots import snapshot_plans, snapshot_waivers, snapshots
 
 FAILED = "SNAPSHOT_FAILED"
+_PLAN = snapshot_plans.select().filter_by(revision_id=bindparam("revision_id"))
 
 
 async def restores(job: Job) -> bool:
@@ -101,7 +102,7 @@ def _version_of(revision: Row) -> str | None:
 
 
 async def _plan(job: Job) -> Row | None:
-    return await job.db.first(snapshot_plans.select().filter_by(revision_id=job.claim.revision_id))
+    return await job.db.first(_PLAN, {"revision_id": job.claim.revision_id})
 
 
 async def _waived(job: Job) -> bool:

@@ -4,10 +4,14 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sqlalchemy import bindparam
+
 from clawplane.contracts import SecretRecord, StorageDriver
 from clawplane.control.work.items import NOW
 from clawplane.store.database import Database, Row
 from clawplane.store.tables import storage_intents
+
+_UPDATES = storage_intents.select().filter_by(resource_id=bindparam("id"), version=bindparam("version"))
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ async def locate(db: Database, intent: Intent, location: Mapping[str, str]) -> N
 
 async def unconfirmed_updates(db: Database, secret: Row) -> Sequence[Row]:
     """Those whose value the Driver may hold now, in place of the Secret's own."""
-    return await db.all(storage_intents.select().filter_by(resource_id=secret.id, version=secret.version))
+    return await db.all(_UPDATES, {"id": secret.id, "version": secret.version})
 
 
 def value_of(intent: Row) -> SecretRecord:

@@ -1,10 +1,10 @@
 """Work items, and how a change adds one in its own transaction."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, func, literal, null, select
+from sqlalchemy import ColumnElement, bindparam, func, literal, null, select
 from sqlalchemy.dialects.postgresql import insert
 
 from clawplane.store.database import Database, Row
@@ -37,6 +37,14 @@ _FRESH: dict[str, ColumnElement[Any]] = {
     **dict.fromkeys(("available_at", "created_at", "phase_started_at"), NOW),
 }
 AGAIN = _FRESH | dict.fromkeys(("checkpoint", "error", "reason_code", "reason", "attempted_at", "completed_at"), null())
+_ENQUEUE = (
+    insert(work)
+    .values(_FRESH)
+    .on_conflict_do_update(
+        index_elements=[work.c.idempotency_key], set_=AGAIN | {"actor_id": bindparam("asker")}, where=~UNFINISHED
+    )
+    .returning(func.pg_notify(CHANNEL, ""))
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,14 +62,7 @@ class Work:
 async def enqueue(db: Database, item: Work) -> None:
     """Add the item, or start it again if it has finished. If it is still under way, nothing changes."""
     lane = item.lane or item.agent_id or item.namespace_id
-    await db.execute(
-        insert(work)
-        .values(**asdict(item) | {"lane": lane}, **_FRESH)
-        .on_conflict_do_update(
-            index_elements=[work.c.idempotency_key], set_=AGAIN | {"actor_id": item.actor_id}, where=~UNFINISHED
-        )
-    )
-    await db.execute(select(func.pg_notify(CHANNEL, "")))
+    await db.execute(_ENQUEUE, vars(item) | {"lane": lane, "asker": item.actor_id})
 
 
 async def find(db: Database, key: str) -> Row | None:
@@ -73,8 +74,11 @@ def maintenance(namespace_id: str, agent_id: str) -> Work:
     return Work(idempotency_key=key, kind="maintenance", namespace_id=namespace_id, agent_id=agent_id)
 
 
-async def enqueue_all_maintenance(db: Database, unless_done_within: timedelta) -> None:
-    """Each Agent has one maintenance row, which is used again, so the table does not grow with time."""
+async def enqueue_maintenance(db: Database, after: int, count: int, unless_done_within: timedelta) -> int | None:
+    """For the next `count` Agents with a workload, in order of `seq`. Returns the last one's, if there was any.
+
+    Each Agent has one maintenance row, which is used again, so the table does not grow with time.
+    """
     columns = {
         "idempotency_key": "agent:" + agents.c.id + ":maintenance",
         "kind": literal("maintenance"),
@@ -84,8 +88,13 @@ async def enqueue_all_maintenance(db: Database, unless_done_within: timedelta) -
         **_FRESH,
     }
     with_workload = agents.c.active_revision_id.is_not(None) | agents.c.candidate_revision_id.is_not(None)
+    page = await db.all(
+        select(agents.c.id, agents.c.seq).where(with_workload, agents.c.seq > after).order_by(agents.c.seq).limit(count)
+    )
+    if not page:
+        return None
     # An Agent whose row is being deleted is locked, and needs nothing more.
-    due = select(*columns.values()).where(with_workload).order_by(agents.c.seq)
+    due = select(*columns.values()).where(agents.c.id.in_([agent.id for agent in page])).order_by(agents.c.seq)
     await db.execute(
         insert(work)
         .from_select(list(columns), due.with_for_update(read=True, key_share=True, skip_locked=True))
@@ -93,6 +102,7 @@ async def enqueue_all_maintenance(db: Database, unless_done_within: timedelta) -
             index_elements=[work.c.idempotency_key], set_=AGAIN, where=work.c.completed_at < NOW - unless_done_within
         )
     )
+    return int(page[-1].seq)
 
 
 async def restart_deadlines(db: Database) -> None:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Executable, bindparam, case, exists, func, literal, null, select
+from sqlalchemy import Executable, Interval, bindparam, case, exists, func, literal, null, select
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import IntegrityError
 
@@ -28,6 +28,15 @@ MAX_RECOVERY_ROWS = 1000
 CLAIM_RACES = 3
 
 _RELEASED = {"claim_token": None, "lease_expires_at": None}
+_HELD = work.c.claim_token == bindparam("token"), work.c.lease_expires_at > NOW
+_LATER = NOW + bindparam("delay", type_=Interval)
+
+# To build a statement costs more than to run it. An update also sets each column that is named in its parameters.
+_FENCE = select(work.c.state).where(*_HELD).with_for_update(read=True, key_share=True)
+_CHANGE = work.update().where(*_HELD)
+_RENEW = _CHANGE.values(lease_expires_at=_LATER)
+_REQUEUE = _CHANGE.values(state="queued", available_at=_LATER, attempted_at=NOW, **_RELEASED)
+_FINISH = _CHANGE.values(reason=None, completed_at=NOW, **_RELEASED)
 
 
 class LeaseLostError(Exception):
@@ -68,37 +77,38 @@ class Queue:
         return None
 
     async def renew(self, claim: Claim) -> None:
-        await self._update(claim, lease_expires_at=NOW + self.lease)
+        await self._update(_RENEW, claim, delay=self.lease)
 
     async def fence(self, claim: Claim) -> None:
         """Call this first in a transaction. The lock keeps recovery away until the commit, but lets renewals by."""
-        held = select(work.c.state).where(*_held(claim)).with_for_update(read=True, key_share=True)
-        if await self.db.first(held) is None:
+        if await self.db.first(_FENCE, {"token": claim.token}) is None:
             raise LeaseLostError
 
     async def save_checkpoint(self, claim: Claim, checkpoint: str) -> None:
-        await self._update(claim, checkpoint=checkpoint)
+        await self._update(_CHANGE, claim, checkpoint=checkpoint)
 
     async def defer(self, claim: Claim, code: str, reason: str, delay: timedelta) -> None:
         """Wait for something, at no cost in attempts."""
-        await self._requeue(claim, code, reason, delay, attempt_count=claim.attempt - 1)
+        await self._update(
+            _REQUEUE, claim, reason_code=code, reason=reason, delay=delay, attempt_count=claim.attempt - 1
+        )
 
     async def retry(self, claim: Claim, code: str, reason: str) -> timedelta:
         delay = timedelta(seconds=backoff_ceiling(claim.attempt) * self.jitter())
-        await self._requeue(claim, code, reason, delay)
+        await self._update(_REQUEUE, claim, reason_code=code, reason=reason, delay=delay)
         return delay
 
     async def begin_undo(self, claim: Claim, error: DeploymentError) -> None:
         """Undoing gets attempts and a deadline of its own, and can be resumed by any worker."""
-        undo = {"error": error.model_dump(mode="json"), "attempt_count": 0, "phase_started_at": NOW}
-        await self._requeue(claim, error.code, error.message, timedelta(0), **undo)
+        undo = _REQUEUE.values(error=error.model_dump(mode="json"), attempt_count=0, phase_started_at=NOW)
+        await self._update(undo, claim, reason_code=error.code, reason=error.message, delay=timedelta(0))
 
     async def succeed(self, claim: Claim, code: str) -> None:
-        await self._update(claim, state="succeeded", reason_code=code, reason=None, completed_at=NOW, **_RELEASED)
+        await self._update(_FINISH, claim, state="succeeded", reason_code=code)
 
     async def fail(self, claim: Claim, error: DeploymentError) -> None:
-        outcome = {"reason_code": error.code, "reason": None, "error": error.model_dump(mode="json")}
-        await self._update(claim, state="failed_permanent", completed_at=NOW, **outcome, **_RELEASED)
+        outcome = {"reason_code": error.code, "error": error.model_dump(mode="json")}
+        await self._update(_FINISH, claim, state="failed_permanent", **outcome)
 
     async def recover(self, limit: int = 100) -> int:
         """Requeue claims whose worker is gone. An item with no attempt left fails, by way of being undone."""
@@ -169,21 +179,13 @@ class Queue:
         lost = repairs.noting(requeued.c.namespace_id, requeued.c.agent_id, requeued.c.reason_code == "LEASE_EXPIRED")
         return select(func.count()).select_from(requeued).add_cte(lost.cte("noted"))
 
-    async def _requeue(self, claim: Claim, code: str, reason: str, delay: timedelta, **more: Any) -> None:
-        attempt = {"reason_code": code, "reason": reason, "attempted_at": NOW}
-        await self._update(claim, state="queued", available_at=NOW + delay, **attempt, **_RELEASED, **more)
-
-    async def _update(self, claim: Claim, **values: Any) -> None:
-        if (await self.db.execute(work.update().where(*_held(claim)).values(values))).rowcount == 0:
+    async def _update(self, statement: Executable, claim: Claim, **values: Any) -> None:
+        if (await self.db.execute(statement, {"token": claim.token, **values})).rowcount == 0:
             raise LeaseLostError
 
 
 def backoff_ceiling(attempt: int) -> float:
     return min(LAST_RETRY_SECONDS, FIRST_RETRY_SECONDS * 2.0 ** min(attempt - 1, 32))
-
-
-def _held(claim: Claim) -> tuple[ColumnElement[bool], ...]:
-    return work.c.claim_token == claim.token, work.c.lease_expires_at > NOW
 
 
 def _as_claim(row: Any) -> Claim:

@@ -26,6 +26,7 @@ from clawplane.store.tables import rate_limits
 
 SWEEP_SECONDS = 600
 HAND_BACK_SECONDS = 3
+MAINTENANCE_BATCH = 100
 _OPERATIONS = {"agent_revision": "deploy", "agent_stop": "stop"}
 _repeat = partial(repeat, failure_event="worker.error")
 
@@ -65,6 +66,7 @@ class Worker:
         self._leases = Leases(plane.db, settings.lease)
         self._free_lanes = asyncio.Semaphore(settings.lanes)
         self._woken = asyncio.Event()
+        self._caught_up = asyncio.Event()
 
     async def run(self) -> None:
         """Work until cancelled. Claims in hand then go back to the queue, with their attempts refunded."""
@@ -93,6 +95,7 @@ class Worker:
             if claim:
                 tasks.create_task(self._work(claim))
             else:
+                self._caught_up.set()
                 await self._woken.wait()
 
     async def _work(self, claim: Claim) -> None:
@@ -189,12 +192,24 @@ class Worker:
         interval = self._plane.drivers.compute.maintenance_seconds
         recent = timedelta(0)  # at start, every Agent is due: its workload may have ended with the last worker
         while interval:
-            await items.enqueue_all_maintenance(self._plane.db, recent)
             await repairs.repeat_all(self._plane.db, recent)
-            self._woken.set()
+            await self._maintain_each(recent)
             recent = timedelta(seconds=interval / 2)
             await asyncio.sleep(interval)
         await asyncio.Future()
+
+    async def _maintain_each(self, unless_done_within: timedelta) -> None:
+        """The next batch is queued once nothing else is due, so a deploy waits behind one, and not behind the fleet."""
+        began, after = time.monotonic(), 0
+        while True:
+            recent = unless_done_within + timedelta(seconds=time.monotonic() - began)
+            last = await items.enqueue_maintenance(self._plane.db, after, MAINTENANCE_BATCH, recent)
+            if last is None:
+                return
+            after = last
+            self._caught_up.clear()
+            self._woken.set()
+            await self._caught_up.wait()
 
     async def _sweep(self) -> None:
         now = self._plane.now()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from sqlalchemy import exists, select, union_all
+from sqlalchemy import bindparam, exists, select, union_all
 
 from clawplane.contracts import DependencyUnavailableError, SecretDriver, SecretRecord
 from clawplane.documents import UnusableFileError, read_text
@@ -16,6 +16,7 @@ from clawplane.store.database import Database, Row
 from clawplane.store.tables import provider_credentials, secret_values, secrets, webhooks
 
 NONCE_BYTES = 12
+_BY_ID = select(secret_values).filter_by(id=bindparam("id"))
 
 
 class KeyFileError(Exception):
@@ -77,7 +78,7 @@ class PostgresSecrets(SecretDriver):
         await self._db.execute(secret_values.update().filter_by(id=secret.id).values(self._seal(secret, value)))
 
     async def read(self, secret: SecretRecord) -> str:
-        stored = await self._db.first(select(secret_values).filter_by(id=secret.id))
+        stored = await self._db.first(_BY_ID, {"id": secret.id})
         if stored is None:
             raise DependencyUnavailableError(f"Secret {secret.id} has no stored value.")
         return self._open(secret, stored)
