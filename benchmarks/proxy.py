@@ -2,12 +2,10 @@
 
 import asyncio
 import json
-import socket
-import subprocess
-import sys
+import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +13,7 @@ import uvloop
 from yarl import URL
 
 from benchmarks.comparison import Comparison, medians
-from benchmarks.proxy_parts import SLOWLY, WORDS
+from benchmarks.proxy_parts import SLOWLY, WORDS, running
 from clawplane.local.postgres import private_postgres
 from clawplane.local.terminal import log_problems_only
 from clawplane.openclaw.installer import RuntimeCache
@@ -39,12 +37,12 @@ def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
     with ExitStack() as stack:
         migrate(database_url := stack.enter_context(in_background(private_postgres(cache.bin, folder / "postgres"))))
         plane = stack.enter_context(in_background(proxied_plane(Database(database_url), folder, worker=None)))
-        provider, api = stack.enter_context(_part("provider")), plane.live.api
+        provider, api = stack.enter_context(running("provider")), plane.live.api
         with plane.live.working():
             agents = [plane.new_agent(f"agent-{number}", f"{provider}/v1") for number in range(AGENTS)]
         for path in "budget", *(f"{agent.path}/budget" for agent in agents):
             assert api.put(path, {"usd": 1_000_000}).status == 200
-        proxy, bare = stack.enter_context(plane.process())[0], stack.enter_context(_part("pass-through", provider))
+        proxy, bare = stack.enter_context(plane.process())[0], stack.enter_context(running("pass-through", provider))
 
         requests = [_request(agent.token, "ping") for agent in agents]
         rates = medians(*(partial(_calls_per_second, url, requests) for url in (proxy, bare)), rounds=ROUNDS)
@@ -83,7 +81,8 @@ def _calls_per_second(url: str, requests: Sequence[bytes]) -> float:
             writer.write(request)
             if not (head := await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200"):
                 raise RuntimeError(head.decode())
-            await reader.readuntil(_LAST_CHUNK)
+            length = re.search(rb"(?i)content-length: (\d+)", head)
+            await (reader.readexactly(int(length[1])) if length else reader.readuntil(_LAST_CHUNK))
         writer.close()
 
     async def everyone() -> float:
@@ -103,14 +102,3 @@ async def _first_and_last_event(url: str, request: bytes) -> tuple[float, float]
         times.append(1000 * (time.monotonic() - started))
     writer.close()
     return times[0], times[1]
-
-
-@contextmanager
-def _part(role: str, *arguments: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = [sys.executable, "-m", "benchmarks.proxy_parts", role, str(listener.fileno()), *arguments]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
-            try:
-                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-            finally:
-                process.terminate()

@@ -4,8 +4,10 @@ import asyncio
 import json
 import re
 import socket
+import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import aiohttp
 import uvloop
@@ -61,6 +63,18 @@ async def pass_through(listener: socket.socket, provider_url: str) -> None:
         await runner.setup()
         await web.SockSite(runner, listener).start()
         await asyncio.Future()
+
+
+@contextmanager
+def running(role: str, *arguments: str) -> Iterator[str]:
+    """Yields its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [sys.executable, "-m", "benchmarks.proxy_parts", role, str(listener.fileno()), *arguments]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            finally:
+                process.terminate()
 
 
 if __name__ == "__main__":

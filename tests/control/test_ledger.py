@@ -165,9 +165,9 @@ async def test_what_cannot_be_priced_is_counted_and_under_a_budget_refused(api, 
 
 async def test_each_kind_of_report_settles_once(api, agent, ledger):
     api.put("budget", {"usd": 100})
-    for tokens in Tokens(), None, Tokens(input=-5, cache_read=10, output=200):
+    for tokens in Tokens(), Tokens(output=100), Tokens(input=-5, cache_read=10, output=200):
         reservation = await ledger.reserve(call_of(agent))
-        ledger.settle(reservation, tokens)
+        ledger.settle(reservation, tokens, estimated=not tokens.cache_read)
         ledger.settle(reservation, Tokens(output=1))
     await ledger.flush()
     assert (balance(api), total(api, "calls", "estimatedCalls")) == ((3.01, 0), (2, 1))

@@ -130,9 +130,11 @@ def test_only_listed_headers_cross_and_the_key_never_comes_back(proxy, new_agent
     provider.replies(status=307, headers={"location": f"{provider.base_url}/elsewhere"})
     assert (agent.call().outcome, len(provider.requests)) == ((400, "CLAWPLANE_PROVIDER_REDIRECT"), 3)
 
+    provider.replies(f"Whole, with {KEY}", status=200)
+    assert agent.call().text == f"Whole, with {'*' * len(KEY)}"
     provider.streams(b"data: " + KEY[:9].encode(), KEY[9:].encode() + b"\n\n")
     assert agent.call(stream=True).text == f"data: {'*' * len(KEY)}\n\n"
-    spent(proxy, agent, 1)  # the failures cost nothing
+    spent(proxy, agent, 2)  # the failures cost nothing
 
 
 def test_what_is_not_allowed_reaches_no_provider(new_agent, model, monkeypatch):

@@ -78,7 +78,7 @@ class Reservation:
     id: str
     call: ModelCall
     tariff: Tariff | None
-    in_full: Charge
+    ceiling: int
     asked_at: float
 
 
@@ -120,11 +120,8 @@ class Ledger:
     async def reserve(self, call: ModelCall) -> Reservation:
         """Raises `RefusedCallError` or `LedgerUnavailableError`. Whatever it returns must be settled."""
         tariff = tariff_of(call.provider, call.base_url, call.model, call.price, call.options, self._plane.now())
-        bound = _plausible(call.bound)
-        in_full = Charge(
-            Tokens(input=bound.prompt, output=bound.output), tariff.ceiling(bound) if tariff else 0, estimated=True
-        )
-        asked = Reservation(id=next(self._ids), call=call, tariff=tariff, in_full=in_full, asked_at=time.monotonic())
+        ceiling = tariff.ceiling(_plausible(call.bound)) if tariff else 0
+        asked = Reservation(id=next(self._ids), call=call, tariff=tariff, ceiling=ceiling, asked_at=time.monotonic())
         verdict = asyncio.get_running_loop().create_future()
         self._asks[asked.id] = asked, verdict
         self._wake.set()
@@ -143,15 +140,12 @@ class Ledger:
         self._open[asked.id] = asked
         return asked
 
-    def settle(self, reservation: Reservation, tokens: Tokens | None, *, estimated: bool = False) -> None:
-        """`Tokens()` says that nothing was used, and None that it is not known, which charges the whole bound.
+    def settle(self, reservation: Reservation, tokens: Tokens, *, estimated: bool = False) -> None:
+        """`Tokens()` says that nothing was used.
 
         It neither waits nor fails, so it is safe in a task that is being cancelled. Only the first one counts.
         """
         if self._open.pop(reservation.id, None) is None:
-            return
-        if tokens is None:
-            self._queue(reservation, reservation.in_full)
             return
         tokens, tariff = _plausible(tokens), reservation.tariff
         charge = Charge(tokens, tariff.cost(tokens) if tariff else 0, estimated)
@@ -298,7 +292,7 @@ def _plausible(tokens: Tokens) -> Tokens:
 
 
 def _hold(reservation: Reservation, day: date) -> Hold:
-    call, in_full = reservation.call, reservation.in_full
+    call, bound = reservation.call, _plausible(reservation.call.bound)
     model = f"{call.provider}/{call.model}"[:300]
     return Hold(
         id=reservation.id,
@@ -307,8 +301,8 @@ def _hold(reservation: Reservation, day: date) -> Hold:
         # One name that PostgreSQL cannot store would fail the commit for everyone.
         model=model if model.isprintable() else ascii(model),
         day=day,
-        cost=in_full.cost,
+        cost=reservation.ceiling,
         priced=reservation.tariff is not None,
-        input_tokens=in_full.tokens.input,
-        output_tokens=in_full.tokens.output,
+        input_tokens=bound.prompt,
+        output_tokens=bound.output,
     )

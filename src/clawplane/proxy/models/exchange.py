@@ -92,7 +92,11 @@ class Exchange:
 
     async def _relay(self, reply: aiohttp.ClientResponse, meter: Meter) -> web.StreamResponse:
         key = self.caller.key if len(self.caller.key or "") >= SHORTEST_SECRET else None
-        response = web.StreamResponse(status=reply.status, headers=headers.to_agent(reply.headers, key))
+        passed = headers.to_agent(reply.headers, key)
+        if reply.content.is_eof():  # all of it is here, as it tends to be when this process is busy: one write will do
+            whole = meter.feed(mask(reply.content.read_nowait(), key)) + meter.finish()
+            return web.Response(status=reply.status, headers=passed, body=whole)
+        response = web.StreamResponse(status=reply.status, headers=passed)
         await response.prepare(self.request)
         async for chunk in masked(reply.content.iter_any(), key):
             if chunk and (chunk := meter.feed(chunk)):

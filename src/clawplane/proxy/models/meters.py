@@ -17,6 +17,7 @@ UNCOUNTED_BYTES = 64 * 1024
 HIDDEN_TOKENS_A_SECOND = 500
 """Allowed for reasoning that a stream does not show, when it ends with no count."""
 
+_NOTHING = Tokens()
 # Inside a JSON string the quotes would be escaped, so the model's own words match neither.
 _USAGE = re.compile(rb'"usage"\s*:\s*\{')
 _WORDS = re.compile(
@@ -60,6 +61,7 @@ class Meter:
         self._is_document: bool | None = None
         self._unfinished = bytearray()
         self._usage: Document = {}
+        self._counted = _NOTHING
         self._is_final = False
         self._uncounted = bytearray()
         self._word_bytes = 0
@@ -89,12 +91,12 @@ class Meter:
 
     @property
     def is_estimate(self) -> bool:
-        return not (self._is_final and self._read(self._usage).prompt)
+        return not (self._is_final and self._counted.prompt)
 
     @property
     def tokens(self) -> Tokens:
         """What the provider counted. Where it has not said, the most that it can have used so far."""
-        counted = self._read(self._usage)
+        counted = self._counted
         if not self.is_estimate:
             return counted
         self._count_words()
@@ -139,6 +141,7 @@ class Meter:
         # Anthropic's counts come in two events, the second of which may leave some out.
         usage = last or section(event, "message", "usage")
         self._usage |= {name: value for name, value in usage.items() if value or name not in self._usage}
+        self._counted = self._read(self._usage)
         # Some servers send a running count beside each choice.
         is_running = any(not dig(choice, "finish_reason") for choice in items(event, "choices"))
         self._is_final = bool(last) and (self._is_document or not is_running)
