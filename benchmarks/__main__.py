@@ -6,13 +6,14 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks.comparison import Comparison
 from benchmarks.operator import scale
 from tests.support.network import fence
 
-PARTS = ("operator", "reads", "deploy", "proxy", "snapshots")
+PARTS = ("operator", "reads", "deploy", "reload", "proxy", "snapshots", "drain", "soak")
 
 
 def main(named: Sequence[str]) -> int:
@@ -45,13 +46,11 @@ def _fenced(names: Sequence[str]) -> Iterator[Comparison]:
     subprocess.run([sys.executable, "-m", "clawplane", "runtime", "install"], check=True)
     if not fence():
         sys.exit("OpenClaw calls out, and this machine allows no network namespace to fence it with.")
-    from benchmarks import deploy, proxy, reads, snapshots
     from clawplane.openclaw.installer import RuntimeCache
 
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            run = {"reads": reads.run, "deploy": deploy.run, "proxy": proxy.run, "snapshots": snapshots.run}[name]
-            yield from run(RuntimeCache(), Path(folder))
+            yield from import_module(f"benchmarks.{name}").run(RuntimeCache(), Path(folder))
 
 
 sys.exit(main(sys.argv[1:]))
