@@ -223,6 +223,24 @@ def test_only_listed_headers_cross_and_only_for_the_agents_own_page(start_plane)
     assert [event["details"]["channel"] for event in opened] == ["request", "page"]
 
 
+def test_odd_paths_headers_and_tickets_are_passed_on_or_refused(start_plane):
+    live = start(start_plane)
+    host = Host(live).enter(live.api.signed_in(**ADMIN))
+    paths = ["/%00", "/%ff?%ff", "/%", "//", "/a%2F..%2Fb", "/?" + "a" * 60_000, "/[#]", "*"]
+    tickets = ["", "%00", "%ED%A0%80", "a&ticket=b"]
+    cookies = ["occ_agent_pass=é.é", "occ_agent_pass=zz.", "occ_agent_browser=é", "=;;="]
+
+    def status(target="/", **headers):
+        with closing(HTTPConnection("127.0.0.1", host.port)) as connection:
+            connection.request("GET", target, headers=host.http.headers | headers)
+            return connection.getresponse().status
+
+    assert {status(path) for path in paths} <= {200, 400, 404}
+    assert {status(f"/.clawplane/enter?ticket={each}") for each in tickets} == {403}
+    assert {status(cookie=each, **NAVIGATE) for each in cookies} == {303}
+    assert {status(**{name: "é\x80\t"}) for name in ("accept", "range", "user-agent", "if-match")} == {200}
+
+
 def test_a_socket_is_signed_in_by_the_proxy_and_ends_with_the_access(start_plane):
     live = start(start_plane)
     administrator, host = live.api.signed_in(**ADMIN), Host(live)
