@@ -5,15 +5,20 @@ import json
 import random
 import re
 import textwrap
+from pathlib import Path
 
 import pytest
+from kubernetes_asyncio.client import Configuration
 
 from clawplane import documents
+from clawplane.credential_files import trusting
 from clawplane.documents import MAX_BYTES, MAX_JSON5_CHARACTERS, DocumentError, parse_documents, read_document
+from clawplane.kube.kubeconfig import load_kubeconfig
 from tests.support.caps import capped
 from tests.support.user_files import KEY, REFUSALS, kinds
 
 KINDS = kinds()
+SAMPLES = {kind.name: kind.sample for kind in KINDS}
 DOCUMENTS = [kind for kind in KINDS if kind.is_document]
 
 
@@ -60,7 +65,12 @@ def test_spaces_around_it_change_nothing(kind, read):
     assert read(textwrap.indent(kind.sample, "    ")) == clean
 
 
-@each(KINDS)
+@each([kind for kind in KINDS if kind.sample.startswith("-----BEGIN")])
+def test_a_note_beside_pem_may_be_in_any_encoding(kind, read):
+    assert read(f"friendlyName: café\n{kind.sample}".encode("cp1252")) == read(kind.sample)
+
+
+@each([kind for kind in KINDS if not kind.sample.startswith("-----BEGIN")])
 def test_another_encoding_is_refused_and_not_quoted(kind, read):
     with pytest.raises(REFUSALS, match=r"save it as UTF-8|must hold|that holds") as refusal:
         read(f"{kind.sample}# café\n".encode("cp1252"))
@@ -72,6 +82,31 @@ def test_files_that_cat_has_joined_are_read(tmp_path):
     (joined := tmp_path / "all.yaml").write_bytes(2 * "---\na: 1\n".encode("utf-8-sig"))
 
     assert [document.value for document in documents.read_documents(joined)] == 2 * [{"a": 1}]
+
+
+def test_a_bundle_of_authorities_may_be_large_but_not_cut(tmp_path):
+    pem, bundle = SAMPLES["ca.pem"], tmp_path / "bundle.pem"
+    bundle.write_text("# a note\n" * 20_000 + pem)
+    assert len(trusting(bundle).get_ca_certs()) == 1
+
+    bundle.write_text(pem[:200] + pem[-40:] + "# a note\n" * 20_000)
+    with pytest.raises(DocumentError, match="must hold whole PEM certificates"):
+        trusting(bundle)
+
+
+async def test_kubeconfigs_are_merged_and_name_files_from_their_own_folders(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "other/second"
+    second.parent.mkdir()
+    second.with_name("ca.pem").write_text(SAMPLES["ca.pem"])
+    first.write_text("users: [{name: me, user: {token: mine}}]")
+    second.write_text(SAMPLES["kubeconfig.yaml"].replace("{server:", "{certificate-authority: ca.pem, server:"))
+    paths, loaded = Path(f"{first}:{tmp_path / 'absent'}:{second}"), Configuration()
+
+    await load_kubeconfig(paths, None, loaded)
+
+    assert (loaded.ssl_ca_cert, loaded.api_key) == (str(second.with_name("ca.pem")), {"BearerToken": "Bearer mine"})
+    with pytest.raises(DocumentError, match="lacks the context that was asked for"):
+        await load_kubeconfig(paths, "elsewhere", loaded)
 
 
 ODD_VALUES = [None, True, -1, 1e308, 10**30, "", " ", "\0", "é" * 300, "/", "a/b", [], [None], [[]], {}, {"": {}}]

@@ -69,7 +69,7 @@ def source_name(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     """The text of a file, or of standard input for `-`, with no byte order mark and with Unix line ends."""
     source = source_name(path)
     if path == STDIN and sys.stdin is None:
@@ -81,12 +81,12 @@ def read_text(path: Path) -> str:
         raise UnusableFileError(source, f"cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(raw) > MAX_BYTES:
         raise UnusableFileError(source, f"is larger than {MAX_BYTES >> 20} MiB; split it")
-    return decode_text(raw, source)
+    return decode_text(raw, source, errors)
 
 
-def decode_text(raw: bytes, source: str) -> str:
+def decode_text(raw: bytes, source: str, errors: str = "strict") -> str:
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = raw.decode(json.detect_encoding(raw), errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UnusableFileError(f"{source}, line {line}", "is not Unicode text; save it as UTF-8") from None

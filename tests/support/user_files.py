@@ -6,11 +6,15 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import asyncssh
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from clawplane.cli import channels, snapshots
 from clawplane.cli.arguments import read_body
@@ -39,7 +43,6 @@ from clawplane.server.installation import pins, read_installation
 from clawplane.server.settings import SettingError
 from clawplane.server.settings.repository_broker import _ConfigFile
 from tests.server.installation_files import MANUAL, write_installation
-from tests.support.certificates import self_signed
 from tests.support.repositories import BACKEND, registry
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -156,13 +159,21 @@ PRESET = {"name": "café", "template": {"configuration": {"values": {"tools": {"
 BROKER = {"gateway": {"listen": "0.0.0.0:8443"}, "backend": {"kind": "github-app-registry", "backendId": BACKEND}}
 
 
+def _authority():
+    """A certificate, and its key as GitHub gives an App's."""
+    key, name, now = rsa.generate_private_key(65537, 2048), x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now)
+    certificate = draft.add_extension(x509.BasicConstraints(True, None), critical=True).sign(key, SHA256())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
+    return certificate.public_bytes(Encoding.PEM).decode(), private.decode()
+
+
 def kinds():
     ed25519 = asyncssh.generate_private_key("ssh-ed25519")
     identity = ed25519.export_private_key().decode()
     known_hosts = f"# from ssh-keyscan\nhost {ed25519.export_public_key().decode()}"
     certified = ed25519.generate_user_certificate(ed25519, "me").export_certificate().decode()
-    with TemporaryDirectory() as folder:
-        certificate, certificate_key = (file.read_text() for file in self_signed(Path(folder), "127.0.0.1"))
+    certificate, certificate_key = _authority()
 
     def ssh_certificate(path):
         return _ssh(_beside(path, "id", identity), _beside(path, "hosts", known_hosts))
