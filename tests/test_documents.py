@@ -12,6 +12,7 @@ from clawplane.documents import (
     parse_documents,
     read_document,
     read_documents,
+    read_kubeconfig,
 )
 
 VALUE = {"name": "café", "text": "one\ntwo\n", "list": [1, 2.5, True, None]}
@@ -139,3 +140,8 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, raw, complaint):
 
     with pytest.raises(DocumentError, match=complaint):
         read_documents(tmp_path / "f.yaml")
+
+
+def test_a_kubeconfig_may_repeat_a_key(tmp_path):
+    (file := tmp_path / "config").write_text("current-context: one\ncurrent-context: two\n")
+    assert read_kubeconfig(file).value == {"current-context": "two"}

@@ -98,9 +98,20 @@ def read_documents(path: Path, *, as_kubectl: bool = False) -> list[Parsed]:
     return parse_documents(read_text(path), source_name(path), as_kubectl=as_kubectl)
 
 
-def read_document(path: Path, *, as_kubectl: bool = False) -> Parsed:
+def read_document(path: Path) -> Parsed:
     """Read a file that must hold exactly one document."""
-    documents = read_documents(path, as_kubectl=as_kubectl)
+    return _only(read_documents(path), path)
+
+
+def read_kubeconfig(path: Path) -> Parsed:
+    """As kubectl does, it takes the last of a repeated key."""
+    reader = _YamlReader(source_name(path), as_kubectl=True, last_key_wins=True)
+    text = read_text(path)
+    is_json = text.lstrip().startswith("{")  # which may be indented with tabs
+    return _only(parse_documents(text, source_name(path)) if is_json else reader.documents(text), path)
+
+
+def _only(documents: list[Parsed], path: Path) -> Parsed:
     if len(documents) != 1:
         raise DocumentError(f"{source_name(path)}: must hold one document, and holds {len(documents)}")
     return documents[0]
@@ -209,8 +220,9 @@ class _TallyingComposer(Composer):
 class _YamlReader:
     """Builds values from ruamel's nodes, so that aliases are paid for and each value keeps its line."""
 
-    def __init__(self, source: str, as_kubectl: bool) -> None:
+    def __init__(self, source: str, as_kubectl: bool, last_key_wins: bool = False) -> None:
         self._source = source
+        self._last_key_wins = last_key_wins
         self._budget = MAX_EXPANDED_SIZE
         self._lines: dict[Steps, int] = {}
         self._built = _Tally(source)
@@ -291,7 +303,7 @@ class _YamlReader:
                     parents.append(parent)
                 continue
             name = _scalar(key.value, self._where(key))  # as written: `007:` and `true:` are text
-            if name in own:
+            if name in own and not self._last_key_wins:
                 raise DocumentError(
                     f"{self._where(key)}: repeats the key {name!r}; keep one, or part documents with ---"
                 )

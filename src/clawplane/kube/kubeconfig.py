@@ -7,7 +7,7 @@ from typing import Any
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config.kube_config import ConfigNode, KubeConfigLoader
 
-from clawplane.documents import DocumentError, read_document
+from clawplane.documents import DocumentError, read_kubeconfig
 
 _SECTIONS = ("clusters", "contexts", "users")
 
@@ -17,7 +17,7 @@ async def load_kubeconfig(paths: Path, context: str | None, configuration: Confi
     merged: dict[str, Any] = {}
     entries: dict[str, dict[str, ConfigNode]] = {section: {} for section in _SECTIONS}
     for path in filter(os.path.exists, map(os.path.expanduser, str(paths).split(os.pathsep))):
-        config = read_document(Path(path), as_kubectl=True).value
+        config = read_kubeconfig(Path(path)).value
         merged |= config
         for section in _SECTIONS:
             for entry in config.get(section) or ():  # its node keeps the path, from which relative ones start
