@@ -58,9 +58,9 @@ def test_a_deploy_waits_behind_one_batch_of_maintenance_and_not_behind_the_fleet
         until(lambda: live.compute.calls)
         live.api.deploy(late)
         live.loop.call_soon_threadsafe(admitted.set)
-        until(lambda: ("retire_revisions", "agent-4") in live.compute.calls)
-    names = [name for step, name in live.compute.calls if step == "retire_revisions"]
-    assert (sorted(names[:2]), names[2], len(names)) == (["agent-0", "agent-1"], "late", 6)
+        until(lambda: all(("retire_revisions", agent["name"]) in live.compute.calls for agent in [*fleet, late]))
+    steps = [step for step, _ in live.compute.calls]
+    assert steps[:5] == [*["activate_revision", "retire_revisions"] * 2, "prepare_revision"]
 
 
 async def test_racing_workers_never_share_a_lane(db):

@@ -74,8 +74,8 @@ def maintenance(namespace_id: str, agent_id: str) -> Work:
     return Work(idempotency_key=key, kind="maintenance", namespace_id=namespace_id, agent_id=agent_id)
 
 
-async def enqueue_maintenance(db: Database, after: int, count: int, unless_done_within: timedelta) -> int | None:
-    """For the next `count` Agents with a workload, in order of `seq`. Returns the last one's, if there was any.
+async def enqueue_maintenance(db: Database, after: str, count: int, unless_done_within: timedelta) -> str | None:
+    """For the next `count` Agents with a workload, in order of ID. Returns the last one's, if there was any.
 
     Each Agent has one maintenance row, which is used again, so the table does not grow with time.
     """
@@ -88,13 +88,12 @@ async def enqueue_maintenance(db: Database, after: int, count: int, unless_done_
         **_FRESH,
     }
     with_workload = agents.c.active_revision_id.is_not(None) | agents.c.candidate_revision_id.is_not(None)
-    page = await db.all(
-        select(agents.c.id, agents.c.seq).where(with_workload, agents.c.seq > after).order_by(agents.c.seq).limit(count)
-    )
+    following = select(agents.c.id).where(with_workload, agents.c.id > after).order_by(agents.c.id)
+    page: list[str] = [agent.id for agent in await db.all(following.limit(count))]
     if not page:
         return None
     # An Agent whose row is being deleted is locked, and needs nothing more.
-    due = select(*columns.values()).where(agents.c.id.in_([agent.id for agent in page])).order_by(agents.c.seq)
+    due = select(*columns.values()).where(agents.c.id.in_(page)).order_by(agents.c.seq)
     await db.execute(
         insert(work)
         .from_select(list(columns), due.with_for_update(read=True, key_share=True, skip_locked=True))
@@ -102,7 +101,7 @@ async def enqueue_maintenance(db: Database, after: int, count: int, unless_done_
             index_elements=[work.c.idempotency_key], set_=AGAIN, where=work.c.completed_at < NOW - unless_done_within
         )
     )
-    return int(page[-1].seq)
+    return page[-1]
 
 
 async def restart_deadlines(db: Database) -> None:

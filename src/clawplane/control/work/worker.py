@@ -85,7 +85,7 @@ class Worker:
     async def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
         while True:
             await self._free_lanes.acquire()
-            claim = None
+            claim, caught_up = None, self._caught_up
             try:
                 self._woken.clear()
                 claim = await self._queue.claim()
@@ -95,7 +95,7 @@ class Worker:
             if claim:
                 tasks.create_task(self._work(claim))
             else:
-                self._caught_up.set()
+                caught_up.set()
                 await self._woken.wait()
 
     async def _work(self, claim: Claim) -> None:
@@ -200,14 +200,14 @@ class Worker:
 
     async def _maintain_each(self, unless_done_within: timedelta) -> None:
         """The next batch is queued once nothing else is due, so a deploy waits behind one, and not behind the fleet."""
-        began, after = time.monotonic(), 0
+        began, after = time.monotonic(), ""
         while True:
             recent = unless_done_within + timedelta(seconds=time.monotonic() - began)
             last = await items.enqueue_maintenance(self._plane.db, after, MAINTENANCE_BATCH, recent)
             if last is None:
                 return
             after = last
-            self._caught_up.clear()
+            self._caught_up = asyncio.Event()  # a new one, since a claim that is under way has not seen this batch
             self._woken.set()
             await self._caught_up.wait()
 

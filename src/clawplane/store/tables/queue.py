@@ -40,4 +40,6 @@ work = Table(
         "idempotency_key",
         postgresql_where=text("state = 'queued'"),
     ),
+    # For recovery. It leaves out new items, so that no claim can be planned on it.
+    Index("controller_work_tried", "attempt_count", postgresql_where=text("state = 'queued' AND attempt_count > 0")),
 )
