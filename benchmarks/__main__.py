@@ -9,7 +9,7 @@ from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.comparison import Comparison
+from benchmarks.comparison import Comparison, Figure
 from benchmarks.operator import scale
 from tests.support.network import fence
 
@@ -28,7 +28,7 @@ def main(named: Sequence[str]) -> int:
     return 0 if met else 1
 
 
-def _comparisons(named: Sequence[str]) -> Iterator[Comparison]:
+def _comparisons(named: Sequence[str]) -> Iterator[Comparison | Figure]:
     # This part goes before the fence, since the cluster may have tools to fetch. It has a network of its own.
     if "operator" in (named or PARTS):
         if not (obstacle := scale.obstacle()):
@@ -41,7 +41,7 @@ def _comparisons(named: Sequence[str]) -> Iterator[Comparison]:
         yield from _fenced(others)
 
 
-def _fenced(names: Sequence[str]) -> Iterator[Comparison]:
+def _fenced(names: Sequence[str]) -> Iterator[Comparison | Figure]:
     # In a process of its own: only one with no threads can be fenced.
     subprocess.run([sys.executable, "-m", "clawplane", "runtime", "install"], check=True)
     if not fence():

@@ -28,6 +28,19 @@ class Comparison:
         return f"{self.name:<48} {self.ratio:5.2f}x  {'met' if self.met else 'MISSED':<6}  {target:<14} {figures}"
 
 
+@dataclass(frozen=True)
+class Figure:
+    """For the sizing guide. It has no target."""
+
+    name: str
+    unit: str
+    measured: float
+    met = True
+
+    def __str__(self) -> str:
+        return f"{self.name:<48} {self.measured:.3g} {self.unit}"
+
+
 def medians(measure: Callable[[], float], baseline: Callable[[], float], rounds: int) -> tuple[float, float]:
     """Which side goes first alternates too."""
     samples: dict[Callable[[], float], list[float]] = {measure: [], baseline: []}

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
+import psycopg
+from sqlalchemy import Table
 
 from clawplane.store.migrate import migrate
 from clawplane.testing.waiting import until
@@ -23,6 +25,12 @@ ADMINISTRATOR = {"email": "admin@example.test", "password": "correct horse batte
 class Service:
     process: psutil.Process
     metrics: Api
+
+    @property
+    def megabytes(self) -> float:
+        """Resident, less mapped files, which the kernel drops and loads as it likes."""
+        memory = self.process.memory_info()
+        return (memory.rss - memory.shared) / 1e6
 
 
 class Services:
@@ -81,3 +89,10 @@ class Services:
                 yield Service(psutil.Process(process.pid), Api(f"http://127.0.0.1:{port}", {}))
             finally:
                 process.terminate()
+
+
+def kilobytes_each(database_url: str, counted: Table, *others: Table) -> float:
+    """What the tables take on disk, with their indexes, for each row of the first."""
+    sizes = " + ".join(f"pg_total_relation_size('{table.fullname}')" for table in (counted, *others))
+    with psycopg.connect(database_url) as db:
+        return db.execute(f"SELECT ({sizes}) / count(*) FROM {counted.fullname}").fetchone()[0] / 1000

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.comparison import Comparison
+from benchmarks.comparison import Comparison, Figure
 from benchmarks.proxy_parts import running
-from benchmarks.services import ADMINISTRATOR, Service, Services
+from benchmarks.services import ADMINISTRATOR, Service, Services, kilobytes_each
 from clawplane.local.postgres import private_postgres
 from clawplane.openclaw.installer import RuntimeCache
+from clawplane.store.tables import audit_chain, audit_events
 from clawplane.testing.model_server import model_config
 from clawplane.testing.waiting import until
 from tests.support.api import Answer, Api, some_id
@@ -24,11 +25,12 @@ from tests.support.background import in_background
 from tests.support.fake_gateway import FakeGateway
 from tests.support.model_proxy import KEY, PATHS, PRICE, request_for
 
-LIVES_A_MINUTE = 60
+LIVES_A_MINUTE = 24
 MINUTES = int(os.environ.get("BENCH_MINUTES", "10"))
 WARM_MINUTE = max(1, MINUTES * 3 // 10)
 SAMPLES_A_MINUTE = 6
 MODEL_CALLS = 8
+REDEPLOYS = 4
 FLAT = 1.01
 LEAK_BYTES = 1024
 
@@ -42,7 +44,7 @@ class Sample:
     operations: float
 
 
-def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
+def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison | Figure]:
     with ExitStack() as stack:
         database_url = stack.enter_context(in_background(private_postgres(cache.bin, folder / "postgres")))
         gateway = stack.enter_context(in_background(FakeGateway().serving()))
@@ -51,6 +53,7 @@ def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
         api = services.administrator()
         tenant = Tenant(services, api, api.signed_in(**ADMINISTRATOR), stack.enter_context(running("provider")))
         minutes = [_minute(tenant, processes) for _ in range(MINUTES)]
+        yield Figure("Disk for an audit event", "KB", kilobytes_each(database_url, audit_events, audit_chain))
 
     for role in processes:
         warm, last = minutes[WARM_MINUTE - 1][role], minutes[-1][role]
@@ -83,11 +86,9 @@ def _minute(tenant: "Tenant", processes: Mapping[str, Service]) -> dict[str, Sam
 
 
 def _sample(service: Service) -> Sample:
-    """Mapped files are left out: the kernel drops and loads them as it likes."""
-    memory = service.process.memory_info()
     families = text_string_to_metric_families(service.metrics.get("/metrics").text)
     operations = sum(each.value for family in families for each in family.samples if each.name in _COUNTERS)
-    return Sample((memory.rss - memory.shared) / 1e6, operations)
+    return Sample(service.megabytes, operations)
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,10 @@ class Tenant:
         _expect(200, self.browser.get("/console/" + _PAGES[number % len(_PAGES)].format(id=agent["id"])))
         self._be_refused(name, number)
 
-        _expect(202, api.post(f"{path}/stop") if number % 2 else api.post(f"{path}/deploy"))
+        revisions = [api.deploy(agent) for _ in range(REDEPLOYS)]
+        if error := api.finished(revisions[-1], 120)["error"]:
+            raise RuntimeError(error)
+        _expect(202, api.post(f"{path}/stop"))
         _expect(202, api.delete(path))
         until(lambda: api.get(path).status == 404, 120)
         _expect(401, proxy.post(*call))
@@ -127,7 +131,7 @@ class Tenant:
     def _be_refused(self, name: str, number: int) -> None:
         _expect(401, replace(self.api, headers={"x-api-key": name}).get(f"agents/{some_id('agt')}"))
         _expect(404, self.api.get(f"/{name}"))
-        if number % 4 == 0:  # each costs as much as a dozen other requests
+        if number % 2 == 0:  # each costs as much as a dozen other requests
             guess = {"email": f"{name}@example.test", "password": name}
             _expect(401, self.api.anonymous.post("/api/auth/sign-in/email", guess))
 
