@@ -27,6 +27,7 @@ from clawplane.store.tables import rate_limits
 SWEEP_SECONDS = 600
 HAND_BACK_SECONDS = 3
 MAINTENANCE_BATCH = 100
+BATCH_PATIENCE_SECONDS = 10
 _OPERATIONS = {"agent_revision": "deploy", "agent_stop": "stop"}
 _repeat = partial(repeat, failure_event="worker.error")
 
@@ -209,7 +210,8 @@ class Worker:
             after = last
             self._caught_up = asyncio.Event()  # a new one, since a claim that is under way has not seen this batch
             self._woken.set()
-            await self._caught_up.wait()
+            with suppress(TimeoutError):  # a queue that never catches up must not starve maintenance
+                await asyncio.wait_for(self._caught_up.wait(), BATCH_PATIENCE_SECONDS)
 
     async def _sweep(self) -> None:
         now = self._plane.now()
