@@ -70,6 +70,11 @@ def test_a_note_beside_pem_may_be_in_any_encoding(kind, read):
     assert read(f"friendlyName: café\n{kind.sample}".encode("cp1252")) == read(kind.sample)
 
 
+@each([kind for kind in KINDS if kind.sample.startswith("-----BEGIN")])
+def test_pem_from_a_page_may_be_indented_with_no_break_spaces(kind, read):
+    assert read(textwrap.indent(kind.sample, "\xa0\xa0")) == read(kind.sample)
+
+
 @each([kind for kind in KINDS if not kind.sample.startswith("-----BEGIN")])
 def test_another_encoding_is_refused_and_not_quoted(kind, read):
     with pytest.raises(REFUSALS, match=r"save it as UTF-8|must hold|that holds") as refusal:

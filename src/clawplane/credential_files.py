@@ -22,7 +22,7 @@ def read_token(path: Path) -> str:
 def read_pem(path: Path) -> str:
     """Without the indentation that a copy from YAML or from a page leaves."""
     lines = read_text(path, errors="replace").split("\n")  # the notes between its blocks may be in any encoding
-    pem = "".join(f"{line.strip()}\n" for line in lines if line.strip() and line.isascii())
+    pem = "".join(f"{line}\n" for line in map(str.strip, lines) if line and line.isascii())
     if "-----BEGIN " not in pem:
         raise UnusableFileError(path, "must be PEM, with a -----BEGIN line")
     return pem
