@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.comparison import Comparison, medians
+from benchmarks.comparison import Comparison, Figure, medians
 from benchmarks.deploy import KEY, bare_start, timed_deploy
 from clawplane.openclaw.installer import RuntimeCache
 from clawplane.testing.model_server import ModelServer, model_config
@@ -13,7 +13,7 @@ from tests.support.up import Machine
 ROUNDS = 3
 
 
-def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
+def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison | Figure]:
     with ModelServer(keys=[KEY]) as model, Machine(folder, cache).up("--no-starter") as machine:
         api, config, numbers = machine.api, model_config(model.base_url), itertools.count(2)
         agent = api.new_keyed_agent(api.new_secret(value=KEY), config, modelProxy="required")
@@ -35,4 +35,5 @@ def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison]:
             return seconds
 
         seconds = medians(change_model, lambda: bare_start(cache, config), ROUNDS)
+        yield Figure("A gateway's memory after its turns", "MB", gateways[0].memory_info().rss / 1e6)
     yield Comparison("Live config change / bare gateway start", "s", *seconds, at_most=0.3)

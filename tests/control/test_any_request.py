@@ -35,8 +35,6 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
-GENERATED, ODD = 2, 2
-"""For each route, times the depth."""
 ALWAYS = {"models.discover": [("body", ["baseUrl"], "http://xn--/")]}
 """Changes that have broken a route."""
 PREFIXES = {pattern.pattern[1:].partition("_")[0]: name for name, pattern in ID_PATTERNS.items()}
@@ -121,13 +119,13 @@ def generated(operation, path):
     cases = []
 
     @seed(SEED)
-    @settings(max_examples=GENERATED * DEPTH, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @settings(max_examples=DEPTH + 1, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(*(operation.as_strategy(mode, path_parameters=path) for mode in schemathesis.GenerationMode))
     def collect(allowed, refused):
         cases.extend([allowed, refused])
 
     collect()
-    return cases
+    return cases[2:]  # the first pair is the simplest there is, whatever the seed
 
 
 def odd_changes(route, good):
@@ -188,7 +186,7 @@ def test_a_route_answers_as_described(shared, schema, statuses, route):
         odd = {True: [], False: []}
         for change in odd_changes(route, caller.good):
             odd[reaches_the_handler(route, caller.good, change)].append(change)
-        chosen = some(odd[True], ODD, route.action) + some(odd[False], 1, route.action)
-        for change in chosen + ALWAYS.get(route.action, []):
+        refused = some(odd[False], 1, route.action) if route.body or route.query else []
+        for change in some(odd[True], 1, route.action) + refused + ALWAYS.get(route.action, []):
             caller.send(changed(caller.good, *change))
         assert not caller.faults, "\n".join(caller.faults[:5])

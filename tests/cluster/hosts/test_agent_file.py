@@ -120,7 +120,7 @@ def applied_on(clawplane, cluster, model, tmp_path_factory, monkeypatch):
             [agent] = live.api.get("agents").data
             calls = len(model.requests) - asked
             until(lambda: live.api.get(f"agents/{agent['id']}/usage").data["total"]["calls"] == calls)  # at the proxy
-            yield
+            yield file, live.api
 
     return applied_on
 
@@ -128,8 +128,19 @@ def applied_on(clawplane, cluster, model, tmp_path_factory, monkeypatch):
 @pytest.mark.parametrize(
     "open_driver", [pytest.param(each, marks=pytest.mark.xdist_group(each.__name__)) for each in (ssh, docker)]
 )
-def test_the_same_file_deploys_and_answers(open_driver, applied_on, clawplane):
-    with applied_on(open_driver, {}):
+def test_the_same_file_deploys_answers_and_takes_a_new_model_live(open_driver, applied_on, clawplane, model):
+    with applied_on(open_driver, {}) as (file, api):
+
+        def started_at():
+            [agent] = api.get("agents").data
+            [pod] = api.get(f"agents/{agent['id']}/deployments/{agent['activeRevisionId']}/runtime").data["pods"]
+            return pod["containers"][0]["startedAt"]
+
+        before = started_at()
+        file.write_text(file.read_text().replace("acme/m1", "acme/m2"))
+        clawplane("apply", "-f", file, "--wait")
+        assert clawplane("chat", "helper", "And now?").strip() == model.reply
+        assert (model.requests[-1].body["model"], started_at()) == ("m2", before)
         assert json.loads(clawplane("snapshot", "take", "helper", "--wait", "-o", "json"))["status"] == "ready"
 
 

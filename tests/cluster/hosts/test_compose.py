@@ -121,6 +121,9 @@ def test_the_stack_keeps_its_agents_until_its_volumes_go(machine, strangers_volu
         machine.api = Api(f"http://127.0.0.1:{port}", {"x-api-key": key}, namespace)
         deploy_and_remember(machine)
 
+        snapshot = machine.api.post(f"agents/{machine.api.get('agents').data[0]['id']}/snapshots").data
+        until(lambda: machine.api.get(f"snapshots/{snapshot['id']}").data["status"] == "ready", 120)
+
         api, person = machine.api.anonymous, {"email": "me@example.test"}
         [password] = docker("exec", f"{project}-controller-1", "cat", "/var/lib/openclaw/bootstrap/admin-password")
         passwords = password, "openclaw-development-password"
@@ -134,6 +137,7 @@ def test_the_stack_keeps_its_agents_until_its_volumes_go(machine, strangers_volu
         machine.ok("dev", "up", *options)
         machine.ok("agent", "deploy", "helper", "--wait")  # which opens the Secret, with the first start's key
         assert recall(machine) == "remembered"
+        assert "remembered" in machine.api.get(f"snapshots/{snapshot['id']}/export").text  # the worker wrote it
         assert all(labelled(f"{OWNER}={namespace}"))
     finally:
         machine.ok("dev", "down", "--volumes", *options)
