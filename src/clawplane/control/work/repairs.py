@@ -5,6 +5,7 @@ recovery leaves a finished item too, which each round of maintenance starts agai
 """
 
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import ColumnElement, Insert, literal, select
 from sqlalchemy.dialects.postgresql import insert
@@ -29,7 +30,7 @@ async def request(db: Database, namespace_id: str, agent_id: str) -> bool:
 
 def noting(namespace_id: ColumnElement[str], agent_id: ColumnElement[str], *where: ColumnElement[bool]) -> Insert:
     """For recovery to make part of its statement."""
-    columns = {
+    columns: dict[str, ColumnElement[Any]] = {
         "idempotency_key": "repair:" + agent_id,
         "kind": literal(_KIND),
         "lane": agent_id,

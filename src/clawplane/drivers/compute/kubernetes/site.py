@@ -46,7 +46,7 @@ class Site:
     def objects(self) -> Objects:
         return Objects(self.api, self.names.marks)
 
-    def selected(self, sandbox_id: str) -> SandboxDriver | None:
+    def selected(self, sandbox_id: str | None) -> SandboxDriver | None:
         """That Sandbox, if it is the selected one."""
         return self.sandbox if self.sandbox and self.sandbox.id == sandbox_id else None
 
