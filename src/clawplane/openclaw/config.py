@@ -1,6 +1,8 @@
 """The config that a gateway runs: the tenant's, over quiet defaults, under the platform's keys."""
 
 import re
+from collections.abc import Mapping
+from typing import TypeVar
 
 from clawplane.openclaw.control_ui import PROXY_ORIGIN
 from clawplane.openclaw.models import (
@@ -22,6 +24,8 @@ from clawplane.openclaw.values import (
     with_defaults,
 )
 from clawplane.schemas.base import Document
+
+T = TypeVar("T")
 
 GATEWAY_ENVIRONMENT = {
     "OPENCLAW_CONFIG_READONLY": "1",
@@ -88,6 +92,10 @@ def own_variables(values: Document) -> dict[str, str]:
 
 def is_reserved_variable(name: str) -> bool:
     return _RESERVED_VARIABLE.fullmatch(name.strip().upper()) is not None
+
+
+def without_reserved(variables: Mapping[str, T]) -> dict[str, T]:
+    return {name: value for name, value in variables.items() if not is_reserved_variable(name)}
 
 
 def _refuse_detours(values: Document) -> None:

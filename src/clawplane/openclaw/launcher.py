@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from clawplane.openclaw.logs import log_records, redact
 from clawplane.openclaw.models import default_agent_id
-from clawplane.openclaw.values import items, text
+from clawplane.openclaw.values import ConfigError, items, text
 from clawplane.schemas.base import Document
 from clawplane.schemas.logs import LogLine, LogStream
 
@@ -84,6 +84,12 @@ def workspace_of(values: Document, home: str, state: str | None = None) -> str:
         if chosen.startswith(prefix):
             chosen = folder + chosen.removeprefix(prefix)
     return posixpath.normpath(posixpath.join(home, chosen))
+
+
+def require_lasting_workspace(values: Document, home: str, state: str | None = None) -> None:
+    workspace = PurePosixPath(workspace_of(values, home, state))
+    if not any(workspace.is_relative_to(folder) for folder in (home, state) if folder):
+        raise ConfigError("The agent's workspace must lie under ~, the only folder that outlives a restart.")
 
 
 def refusal_in(output: Sequence[str]) -> Refusal:

@@ -1,7 +1,7 @@
 """What the Drivers share that run only embedded OpenClaw, and are handed its Secrets' values."""
 
 from clawplane.contracts import Launch, ResourceConflictError, Revision
-from clawplane.openclaw.config import is_reserved_variable
+from clawplane.openclaw.config import without_reserved
 from clawplane.openclaw.models import key_variable
 
 
@@ -13,14 +13,13 @@ def require_embedded(revision: Revision, driver: str) -> None:
 
 
 def secret_variables(revision: Revision, launch: Launch) -> set[str]:
-    bound = {name for name in launch.environment if not is_reserved_variable(name)}
+    bound = set(without_reserved(launch.environment))
     return bound | ({key_variable(revision.configuration)} if launch.model_key else set())
 
 
 async def read_secrets(revision: Revision, launch: Launch) -> dict[str, str]:
     """Each Secret's present value, by the name of its variable."""
-    bound = {name: handle for name, handle in launch.environment.items() if not is_reserved_variable(name)}
-    secrets = {name: await handle.read() for name, handle in bound.items()}
+    secrets = {name: await handle.read() for name, handle in without_reserved(launch.environment).items()}
     if launch.model_key:
         secrets.setdefault(key_variable(revision.configuration), (await launch.model_key.read()).strip())
     return secrets

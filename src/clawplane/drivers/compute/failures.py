@@ -3,10 +3,14 @@
 from datetime import UTC, datetime
 
 from clawplane.contracts import Revision, RevisionFailedError
+from clawplane.openclaw.credentials import CredentialError
 from clawplane.openclaw.launcher import Refusal
 from clawplane.openclaw.logs import redact
 from clawplane.openclaw.values import shorten
 from clawplane.schemas.deployments import RuntimeFailure
+
+STARVED = "RUNTIME_CPU_STARVED"
+"""The code of a start that lost one of OpenClaw's leases. The next may fare better, so each Driver tries again."""
 
 _MAX_LENGTH = 499
 
@@ -17,6 +21,10 @@ def failure(
     cause = redact(cause)[:_MAX_LENGTH]  # part of it may be the Agent's word
     data = RuntimeFailure(component=component, check=check, checked_at=datetime.now(UTC), code=code, cause=cause)
     return RevisionFailedError(cause, code=code, failure=data)
+
+
+def bad_credential(error: CredentialError) -> RevisionFailedError:
+    return failure("credentials", str(error), error.code)
 
 
 def no_key_for(provider: str) -> RevisionFailedError:
@@ -42,7 +50,7 @@ def early_exit(revision: Revision, exit_code: int, refusal: Refusal) -> Revision
         )
     if refusal.starved:
         cause = "The machine was too busy for the gateway to start. Deploy again when it has CPU to spare."
-        return failure("startup", cause, "RUNTIME_CPU_STARVED")
+        return failure("startup", cause, STARVED)
     if refusal.invalid_config:
         return invalid_config(revision, refusal.cause)
     said = f": {refusal.cause}." if refusal.cause else ". See `clawplane agent logs`."

@@ -2,13 +2,14 @@
 
 from clawplane.contracts import ComputeDriver, Launch, NotReadyError, Revision
 from clawplane.drivers.compute.diagnostics import caller
+from clawplane.drivers.compute.timings import START_SECONDS
 from clawplane.openclaw.gateway import GatewayError
 from clawplane.openclaw.plugins import not_loaded, packages_for
 from clawplane.schemas.base import Document
 from clawplane.schemas.deployments import DeploymentWarning
 
 
-def plugin_plan(revision: Revision, launch: Launch, start_seconds: float = 300) -> Document:
+def plugin_plan(revision: Revision, launch: Launch, start_seconds: float = START_SECONDS) -> Document:
     """The entry for a plan, if the revision needs one. The gateway must be left time to start."""
     wanted = packages_for(revision.configuration, revision.plugins)
     packages = [{"key": key, "id": package.id, "name": package.npm_name} for key, package in wanted.items()]

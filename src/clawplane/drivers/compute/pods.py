@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from clawplane.contracts import LogRequest, NotReadyError, Revision
+from clawplane.contracts import LogRequest, Revision
 from clawplane.drivers.compute.diagnostics import Call, ask_gateway, check
 from clawplane.schemas.logs import LogStream
 from clawplane.schemas.runtime import Check, Container, LogSource, Pod, PodEvent, SourcePod, Termination
@@ -12,10 +12,6 @@ from clawplane.schemas.runtime import Check, Container, LogSource, Pod, PodEvent
 CONTAINER = "gateway"
 
 Phase = Literal["Pending", "Running", "Failed"]
-
-
-def not_serving() -> NotReadyError:
-    return NotReadyError("The Agent's gateway is not serving now.", code="AGENT_GATEWAY_UNAVAILABLE")
 
 
 def pod(

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from clawplane.contracts import Launch, NotReadyError, Revision
 from clawplane.drivers.compute.diagnostics import Call
+from clawplane.drivers.compute.timings import DRAIN_SECONDS
 from clawplane.openclaw import reload
 from clawplane.openclaw.gateway import (
     GatewayError,
@@ -20,7 +21,6 @@ from clawplane.openclaw.models import key_variable
 from clawplane.schemas.base import Document
 
 APPLY_SECONDS = 60
-TURN_SECONDS = 330  # as long as they would have in a restart
 
 _PATIENCE_SECONDS = 15
 
@@ -55,7 +55,7 @@ async def is_confirmed(revision: Revision, call: Call, seconds: float) -> bool:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             applied = reload.has_applied(await call("config.get"), revision.id)
             applied = applied and not unresolved_providers(await call("status"))
-            must_wait = applied and revision.model_proxy_url and seconds < TURN_SECONDS
+            must_wait = applied and revision.model_proxy_url and seconds < DRAIN_SECONDS  # as in a restart
             is_busy = must_wait and reload.has_turns(await call("gateway.restart.preflight"))
     except (GatewayUnavailableError, GatewayOutcomeUnknownError, NotReadyError, TimeoutError):
         applied = is_busy = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from clawplane.contracts import Revision, RevisionFailedError
-from clawplane.drivers.compute.failures import failure, invalid_config, no_key_for
+from clawplane.drivers.compute.failures import bad_credential, failure, invalid_config, no_key_for
 from clawplane.openclaw import credentials
 from clawplane.openclaw.launcher import config_issues
 from clawplane.openclaw.models import primary_model
@@ -52,4 +52,4 @@ def failed_check(revision: Revision, report: Document, output: Sequence[str]) ->
         refusal = credentials.proxy_out_of_reach(revision.model_proxy_url)
     else:
         refusal = credentials.unanswered(model, text(reply, "unanswered"))
-    return failure("credentials", str(refusal), refusal.code) if refusal else None
+    return bad_credential(refusal) if refusal else None

@@ -42,8 +42,8 @@ from clawplane.drivers.compute.hosted.berth import (
     Survey,
     read_heir,
 )
-from clawplane.drivers.compute.hosted.bundle import DRAIN_SECONDS
-from clawplane.drivers.compute.pods import not_serving
+from clawplane.drivers.compute.hosted.bundle import STOP_SECONDS
+from clawplane.drivers.compute.progress import not_serving
 from clawplane.drivers.compute.reports import read_report
 from clawplane.drivers.compute.transfers import EMPTY_TAR, staging_folder
 from clawplane.openclaw.launcher import IMAGE_ENTRY_POINT
@@ -151,7 +151,7 @@ class DockerBerth:
 
     async def stop(self) -> bool:
         if gateway := await self._gateway():
-            if not await self.engine.errand(f"stop {gateway.id}", lambda: if_found(gateway.stop(t=DRAIN_SECONDS))):
+            if not await self.engine.errand(f"stop {gateway.id}", lambda: if_found(gateway.stop(t=STOP_SECONDS))):
                 return False
             await if_found(gateway.delete(force=True, v=True))
         return True

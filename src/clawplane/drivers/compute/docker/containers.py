@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from clawplane.contracts import AgentRef, NamespaceRef
 from clawplane.drivers.cluster import digest
 from clawplane.drivers.compute.docker.options import DockerOptions
-from clawplane.drivers.compute.hosted.bundle import DRAIN_SECONDS
+from clawplane.drivers.compute.hosted.bundle import STOP_SECONDS
 from clawplane.openclaw.config import GATEWAY_ENVIRONMENT
 from clawplane.openclaw.launcher import STATE_FOLDER
 from clawplane.openclaw.transfer import NODE_ARGUMENTS
@@ -73,7 +73,7 @@ class Blueprint:
         # After a reboot, Podman starts only those that say `always`.
         container["HostConfig"] |= {"RestartPolicy": {"Name": "always" if self.is_podman else "unless-stopped"}}
         container["HostConfig"]["Mounts"].append(_mount(self.names.of("state"), DISK))
-        return container | {"WorkingDir": DISK, "StopTimeout": DRAIN_SECONDS}
+        return container | {"WorkingDir": DISK, "StopTimeout": STOP_SECONDS}
 
     def check(self) -> Document:
         """The gateway's settings, tried on an empty home. Afterwards it stays, as the way into the bundle."""

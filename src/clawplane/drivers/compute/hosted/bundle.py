@@ -6,7 +6,7 @@ The machine keeps it as it was first written, so a new Clawplane reaches an Agen
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal
 
 from clawplane.contracts import Launch, Revision
@@ -14,18 +14,17 @@ from clawplane.drivers.compute.bundles import blanks, planned, scripts
 from clawplane.drivers.compute.embedded import secret_variables
 from clawplane.drivers.compute.hosted.berth import FOOTING, HEIR, Place
 from clawplane.drivers.compute.plugins import plugin_plan
+from clawplane.drivers.compute.timings import DRAIN_SECONDS, HUNG_SECONDS, START_SECONDS
 from clawplane.drivers.compute.transfers import staged_plan
 from clawplane.openclaw.config import LOOPBACK_GATEWAY, effective_config, is_reserved_variable, own_variables
 from clawplane.openclaw.credentials import probe_for
-from clawplane.openclaw.launcher import workspace_of
+from clawplane.openclaw.launcher import require_lasting_workspace, workspace_of
 from clawplane.openclaw.models import key_variable
 from clawplane.openclaw.reload import footing_of
-from clawplane.openclaw.values import ConfigError, variables_in
+from clawplane.openclaw.values import variables_in
 from clawplane.schemas.base import Document
 
-START_SECONDS = 300
-HUNG_SECONDS = 120
-DRAIN_SECONDS = 335  # just over OpenClaw's own budget for finishing its turns
+STOP_SECONDS = DRAIN_SECONDS + 5  # after which the machine kills the gateway
 
 _MAX_LINE_BYTES = 16_000  # Docker cuts a line at 16 KiB, and journald at 48
 
@@ -43,9 +42,7 @@ class Setting:
 
 def gateway_config(revision: Revision, setting: Setting) -> Document:
     """Raises `ConfigError`."""
-    workspace = PurePosixPath(_workspace(revision, setting))
-    if not (workspace.is_relative_to(setting.home) or workspace.is_relative_to(setting.state)):
-        raise ConfigError("The agent's workspace must lie under ~, the only folder that outlives a restart.")
+    require_lasting_workspace(revision.configuration, setting.home, setting.state)
     gateway = LOOPBACK_GATEWAY | {"auth": LOOPBACK_GATEWAY["auth"] | {"mode": setting.auth_mode}}
     return effective_config(revision.configuration, gateway, has_model_key=revision.auth_method == "api_key")
 
@@ -70,7 +67,7 @@ def bundle(
         "openclaw": place.openclaw,
         "port": place.port,
         "authMode": setting.auth_mode,
-        "workspace": _workspace(revision, setting),
+        "workspace": workspace_of(revision.configuration, setting.home, setting.state),
         "environment": dict(hook_variables),
         "secretVariables": sorted(secrets),
         "keyVariable": key,
@@ -85,7 +82,3 @@ def bundle(
     documents = {"openclaw.json": config, "plan.json": plan | own_plan, FOOTING: asdict(footing)}
     files = {name: json.dumps(document, indent=1) for name, document in documents.items()}
     return {**files, **programs, **place.files, HEIR: ""}
-
-
-def _workspace(revision: Revision, setting: Setting) -> str:
-    return workspace_of(revision.configuration, setting.home, setting.state)

@@ -22,7 +22,7 @@ from clawplane.contracts import (
 from clawplane.drivers.compute import pods, reloads
 from clawplane.drivers.compute.diagnostics import caller
 from clawplane.drivers.compute.embedded import read_secrets, require_embedded
-from clawplane.drivers.compute.failures import failure
+from clawplane.drivers.compute.failures import bad_credential
 from clawplane.drivers.compute.hooks import Hooks
 from clawplane.drivers.compute.hosted import status, verdicts
 from clawplane.drivers.compute.hosted.berth import Berth, Seat, Sighting
@@ -30,6 +30,7 @@ from clawplane.drivers.compute.hosted.bundle import Setting, bundle, gateway_con
 from clawplane.drivers.compute.hosted.heirs import inherit, seat_of
 from clawplane.drivers.compute.hosted.tunnel import answers, way_in
 from clawplane.drivers.compute.plugins import ask_for_warnings
+from clawplane.drivers.compute.progress import CHECKING, DRAINING
 from clawplane.drivers.compute.reports import failed_check
 from clawplane.drivers.compute.transfers import transferring
 from clawplane.openclaw.credentials import CredentialError
@@ -73,7 +74,7 @@ class HostedCompute(ComputeDriver):
             if seen.check is None:
                 await berth.start_check(revision)
             if seen.check != "ended":
-                raise NotReadyError("Checking the config and the model key.")
+                raise NotReadyError(CHECKING)
             if not seen.report:
                 raise verdicts.broken_check(await berth.check_output(revision))
             if problem := failed_check(revision, seen.report, verdicts.last_words(seen.report)):
@@ -191,7 +192,7 @@ class HostedCompute(ComputeDriver):
         try:
             files = bundle(revision, launch, self._setting(revision), place, variables)
         except CredentialError as error:
-            raise failure("credentials", str(error), error.code) from None
+            raise bad_credential(error) from None
         await berth.furnish(revision, files, await _delivery(revision, launch))
 
 
@@ -215,4 +216,4 @@ async def _refresh_secrets(berth: Berth, folder: Revision, revision: Revision, l
 
 async def _stop(berth: Berth) -> None:
     if not await berth.stop():
-        raise NotReadyError("Waiting for running turns to finish.")
+        raise NotReadyError(DRAINING)

@@ -11,7 +11,7 @@ from clawplane.contracts import DriverError, GatewayEndpoint, NotReadyError, Rev
 from clawplane.drivers.compute.diagnostics import passes
 from clawplane.drivers.compute.hosted.berth import Berth, Sighting
 from clawplane.drivers.compute.hosted.status import credential_of
-from clawplane.drivers.compute.pods import not_serving
+from clawplane.drivers.compute.progress import not_serving
 from clawplane.openclaw.pipes import Pipe
 
 _GREETING = b"clawplane-relay\n"

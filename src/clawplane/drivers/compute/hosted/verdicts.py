@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from clawplane.contracts import Revision, RevisionFailedError
-from clawplane.drivers.compute.failures import early_exit, failure, never_ready
+from clawplane.drivers.compute.failures import STARVED, early_exit, failure, never_ready
 from clawplane.drivers.compute.hosted.berth import Sighting
-from clawplane.drivers.compute.hosted.bundle import HUNG_SECONDS, START_SECONDS
+from clawplane.drivers.compute.progress import DRAINING, STARTING
 from clawplane.drivers.compute.reports import refused_start
+from clawplane.drivers.compute.timings import HUNG_SECONDS, START_SECONDS
 from clawplane.openclaw.launcher import refusal_in
 from clawplane.openclaw.values import items
 from clawplane.schemas.base import Document
@@ -51,7 +52,7 @@ def last_failure(revision: Revision, seen: Sighting) -> RevisionFailedError | No
 
 def failed_trial(revision: Revision, seen: Sighting) -> RevisionFailedError | None:
     problem = last_failure(revision, seen) if seen.stage == "trial" else None
-    may_pass = problem and problem.code == "RUNTIME_CPU_STARVED" and seen.run and seen.run.restarts < _FORGIVEN_RESTARTS
+    may_pass = problem and problem.code == STARVED and seen.run and seen.run.restarts < _FORGIVEN_RESTARTS
     return None if may_pass else problem
 
 
@@ -62,7 +63,7 @@ def broken_check(output: Sequence[str]) -> RevisionFailedError:
 
 def progress(revision: Revision, seen: Sighting) -> str:
     if seen.run is None or seen.run.state == "stopping":
-        return "Waiting for running turns to finish."
+        return DRAINING
     if seen.run.restarts and (problem := last_failure(revision, seen)):
         return f"It will be started again. {problem.message}"
-    return "The gateway is starting."
+    return STARTING

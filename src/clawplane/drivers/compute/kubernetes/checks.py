@@ -9,6 +9,7 @@ from clawplane.drivers.compute.kubernetes.render.bundle import frozen
 from clawplane.drivers.compute.kubernetes.render.names import ROLE
 from clawplane.drivers.compute.kubernetes.site import Site, waiting
 from clawplane.drivers.compute.kubernetes.verdicts import check_failure, last_ending, obstacle
+from clawplane.drivers.compute.progress import CHECKING
 from clawplane.kube.api import ApiError
 from clawplane.kube.kinds import DEPLOYMENT, POD
 from clawplane.kube.metadata import label
@@ -28,7 +29,7 @@ async def run_checks(site: Site, revision: Revision, bundle: Document) -> None:
             raise DependencyUnavailableError("Kubernetes ended the pod that was checking the revision.")
         if ending is None:
             cause = obstacle(pod)
-            raise waiting(cause, UNSCHEDULABLE) if cause else waiting("Checking the config and the model key.")
+            raise waiting(cause, UNSCHEDULABLE) if cause else waiting(CHECKING)
         if problem := check_failure(revision, ending, await last_words(site, pod, ending)):
             raise problem
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence, Set
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import Any
 
 from clawplane.contracts import (
     AgentRef,
@@ -15,7 +14,6 @@ from clawplane.contracts import (
     LogChunk,
     LogRequest,
     NamespaceRef,
-    NotReadyError,
     PreflightWarning,
     ResourceConflictError,
     Revision,
@@ -23,7 +21,7 @@ from clawplane.contracts import (
     Workload,
 )
 from clawplane.drivers.cluster import Cluster
-from clawplane.drivers.compute.diagnostics import ask_gateway, check
+from clawplane.drivers.compute.diagnostics import ask_gateway, caller, check
 from clawplane.drivers.compute.hooks import Hooks
 from clawplane.drivers.compute.images import version_of
 from clawplane.drivers.compute.kubernetes import access, logs, secrets, status, transfer
@@ -38,11 +36,11 @@ from clawplane.drivers.compute.kubernetes.rollout import Rollout
 from clawplane.drivers.compute.kubernetes.sandbox import as_namespace, as_ref, require_selected, sandbox_checks
 from clawplane.drivers.compute.kubernetes.site import Chosen, Site, current, waiting
 from clawplane.drivers.compute.kubernetes.tenants import Tenant
+from clawplane.drivers.compute.progress import not_serving
 from clawplane.drivers.compute.transfers import transferring
 from clawplane.kube import kinds
 from clawplane.kube.metadata import label
 from clawplane.kube.status import is_ready
-from clawplane.openclaw.gateway import connected
 from clawplane.openclaw.values import ConfigError, text
 from clawplane.schemas.deployments import DeploymentWarning
 from clawplane.schemas.runtime import Check, RuntimeImage
@@ -193,7 +191,7 @@ class KubernetesCompute(ComputeDriver):
             pods = await self._site(revision.agent).pods_of(revision)
         serving = [pod for role in roles_of(revision) if (pod := current(pods, role)) and is_ready(pod)]
         if len(serving) < len(roles_of(revision)):
-            raise NotReadyError("The Agent's gateway is not serving now.", code="AGENT_GATEWAY_UNAVAILABLE")
+            raise not_serving()
         yield await self._router.endpoint(revision.agent) if self._router else access.direct(serving[0])
 
     async def describe_runtime(self, revision: Revision) -> Workload:
@@ -208,10 +206,6 @@ class KubernetesCompute(ComputeDriver):
             return await logs.read(site, await site.pods_of(revision), request)
 
     async def diagnose(self, revision: Revision) -> Sequence[Check]:
-        async def call(method: str) -> Any:
-            async with self.gateway(revision) as at, connected(at.url, at.token, at.headers, at.tls) as gateway:
-                return await gateway.call(method)
-
         with translating():
             pods = await self._site(revision.agent).pods_of(revision)
         checks = []
@@ -222,7 +216,7 @@ class KubernetesCompute(ComputeDriver):
                 check("readiness", f"{name}_NOT_READY", pod is not None and is_ready(pod), component=role),
             ]
         checks += await sandbox_checks(self._site(revision.agent).selected(revision.sandbox_id), revision)
-        return checks + await ask_gateway(call)
+        return checks + await ask_gateway(caller(lambda: self.gateway(revision)))
 
     async def runtime_images(self, revision: Revision) -> Sequence[RuntimeImage]:
         with translating():

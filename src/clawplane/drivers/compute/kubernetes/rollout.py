@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clawplane.contracts import Launch, ResourceConflictError, Revision, SandboxDriver
-from clawplane.drivers.compute.failures import failure
+from clawplane.drivers.compute.failures import bad_credential
 from clawplane.drivers.compute.hooks import Hooks
 from clawplane.drivers.compute.kubernetes import checks, repositories, secrets, transfer
 from clawplane.drivers.compute.kubernetes.objects import MANAGER
@@ -129,7 +129,7 @@ class Rollout:
             rendered = bundle(names, revision, launch, options, hook_variables, confinement(self.sandbox))
             return await site.objects.create_once(rendered)
         except CredentialError as error:
-            raise failure("credentials", str(error), error.code) from None
+            raise bad_credential(error) from None
 
     async def _make_way(self, on_trial: bool) -> None:
         """Kubernetes replaces a lone gateway by itself, so that even with no worker alive the next one starts."""

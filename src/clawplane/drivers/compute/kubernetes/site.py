@@ -15,6 +15,7 @@ from clawplane.drivers.compute.kubernetes.render.names import (
     sandbox_of,
 )
 from clawplane.drivers.compute.kubernetes.sandbox import MISMATCH, as_ref
+from clawplane.drivers.compute.progress import DRAINING
 from clawplane.kube.api import Api
 from clawplane.kube.kinds import CONFIG_MAP, DEPLOYMENT, POD, Key, Kind
 from clawplane.kube.metadata import is_leaving, label
@@ -75,7 +76,7 @@ class Site:
         pods = [pod for pod in await self.find(POD, chosen) if not has_ended(pod)]
         self.require_stoppable(pods)
         ours = [*deployments, *(pod for pod in pods if not sandbox_of(pod))]
-        for role, message in ("gateway", "Waiting for running turns to finish."), ("agent", "Stopping the Harness."):
+        for role, message in ("gateway", DRAINING), ("agent", "Stopping the Harness."):
             if any(label(each, ROLE) == role for each in ours):
                 await self.objects.remove(DEPLOYMENT, (each for each in deployments if label(each, ROLE) == role))
                 raise waiting(message)

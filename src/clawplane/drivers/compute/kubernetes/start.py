@@ -12,6 +12,7 @@ from clawplane.drivers.compute.kubernetes.render.names import ROLE, Role
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.drivers.compute.kubernetes.status import events_of
 from clawplane.drivers.compute.kubernetes.verdicts import has_begun, last_ending, obstacle, start_failure
+from clawplane.drivers.compute.progress import DRAINING, STARTING
 from clawplane.kube.kinds import DEPLOYMENT, POD
 from clawplane.kube.metadata import label
 from clawplane.kube.status import is_ready
@@ -44,7 +45,7 @@ class Start:
             return self._endure(role, cause, since=pod["metadata"]["creationTimestamp"])
         if problem:
             return f"It will be started again. {problem.message}"
-        return "The gateway is starting." if role == "gateway" else "The Harness is starting."
+        return STARTING if role == "gateway" else "The Harness is starting."
 
     async def hand_over(self, sandbox: SandboxDriver, harness: HarnessSpec, pod: Document | None) -> str | None:
         """`progress`, for a Harness that the Sandbox runs."""
@@ -83,7 +84,7 @@ class Start:
                 cause = f"Kubernetes refuses the Agent's pod: {condition['message']}."
                 return self._endure(role, cause, since=max(condition["lastTransitionTime"], *writes, ""))
         draining = any(label(pod, ROLE) == role for pod in await self.site.find(POD))
-        return "Waiting for running turns to finish." if draining else "Waiting for Kubernetes to create the pod."
+        return DRAINING if draining else "Waiting for Kubernetes to create the pod."
 
     def _endure(self, role: Role, cause: str, *, since: str) -> str:
         if self.on_trial and self.can_fall_back and datetime.now(UTC) - datetime.fromisoformat(since) > STALL:

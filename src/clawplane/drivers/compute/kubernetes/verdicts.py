@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from clawplane.contracts import Revision, RevisionFailedError
 from clawplane.drivers.compute.failures import early_exit, failure
-from clawplane.drivers.compute.kubernetes.render.workloads import CHECK, PREPARE, START_SECONDS
+from clawplane.drivers.compute.kubernetes.render.workloads import CHECK, PREPARE
 from clawplane.drivers.compute.reports import failed_check, read_report, refused_start
+from clawplane.drivers.compute.timings import START_SECONDS
 from clawplane.kube.status import container_statuses, last_end, pull_failed, refusal_to_create, unschedulable
 from clawplane.openclaw.launcher import refusal_in
 from clawplane.openclaw.values import section, text

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clawplane.contracts import Launch, ResourceConflictError, Revision
 from clawplane.drivers.compute.embedded import read_secrets, require_embedded
-from clawplane.drivers.compute.failures import failure, invalid_config
+from clawplane.drivers.compute.failures import bad_credential, failure, invalid_config
 from clawplane.drivers.compute.local.host import Host, config_of
 from clawplane.drivers.compute.local.process import run
 from clawplane.drivers.compute.local.sandbox import HOME
@@ -15,7 +15,7 @@ from clawplane.egress import EgressPolicy
 from clawplane.openclaw.config import own_variables
 from clawplane.openclaw.credentials import CredentialError, check_credential
 from clawplane.openclaw.installer import UnknownVersionError
-from clawplane.openclaw.launcher import LaunchInput, config_issues, workspace_of
+from clawplane.openclaw.launcher import LaunchInput, config_issues, require_lasting_workspace
 from clawplane.openclaw.values import ConfigError
 
 
@@ -62,10 +62,9 @@ def require_supported(host: Host, revision: Revision) -> None:
     try:
         host.cache.release(revision.harness.version)
         config_of(revision)
+        require_lasting_workspace(revision.configuration, HOME)
     except (ConfigError, UnknownVersionError) as error:
         raise ResourceConflictError(str(error)) from error
-    if not Path(workspace_of(revision.configuration, HOME)).is_relative_to(HOME):
-        raise ResourceConflictError("The agent's workspace must lie under ~, the only folder that outlives a restart.")
 
 
 async def check_revision(host: Host, egress: EgressPolicy, revision: Revision, launch: Launch, scratch: Path) -> None:
@@ -85,7 +84,7 @@ async def _check_credential(host: Host, egress: EgressPolicy, revision: Revision
     try:
         await check_credential(config, own_variables(config) | host.environment | secrets, egress)
     except CredentialError as error:
-        raise failure("credentials", str(error), error.code) from error
+        raise bad_credential(error) from error
 
 
 async def check_config(host: Host, revision: Revision, secrets: dict[str, str], scratch: Path) -> None:

@@ -30,9 +30,9 @@ from clawplane.drivers.compute.local.journal import RETENTION, Journal
 from clawplane.drivers.compute.local.memory import require_room
 from clawplane.drivers.compute.local.process import end_survivor
 from clawplane.drivers.compute.local.state import AgentFolder, remove_tree
-from clawplane.drivers.compute.local.status import Phase
 from clawplane.drivers.compute.local.supervisor import Supervisor
 from clawplane.drivers.compute.plugins import ask_for_warnings
+from clawplane.drivers.compute.progress import CHECKING, DRAINING, not_serving
 from clawplane.egress import EgressPolicy
 from clawplane.files import make_private_directory
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION, RuntimeCache
@@ -118,7 +118,7 @@ class LocalCompute(ComputeDriver):
         if not task.done():
             if not self._host.cache.has_openclaw(revision.harness.version):
                 raise _not_ready(f"Installing OpenClaw {revision.harness.version}.")
-            raise _not_ready("Checking the config and the model key.")
+            raise _not_ready(CHECKING)
         if task.exception() and not isinstance(task.exception(), RevisionFailedError):
             await self._preparations.drop(revision)  # the next attempt may fare better
         task.result()
@@ -184,7 +184,7 @@ class LocalCompute(ComputeDriver):
         supervisor = self._supervisor_of(revision)
         listener = supervisor.serving if supervisor else None
         if listener is None or not await listener.is_ours():
-            raise pods.not_serving()
+            raise not_serving()
         yield GatewayEndpoint(url=listener.url, token=listener.token)
 
     async def describe_runtime(self, revision: Revision) -> Workload:
@@ -228,7 +228,7 @@ class LocalCompute(ComputeDriver):
             supervisor.stop()
             await asyncio.wait([supervisor.task], timeout=self._host.limits.step_seconds)
             if not supervisor.task.done():
-                raise _not_ready(Phase.DRAINING.value)
+                raise _not_ready(DRAINING)
             self._supervisors.pop(agent_id, None)
 
     async def _forget(self, agent_id: str) -> None:

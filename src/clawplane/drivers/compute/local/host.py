@@ -22,6 +22,7 @@ from clawplane.drivers.compute.local.sandbox import (
     Sandbox,
     Unconfined,
 )
+from clawplane.drivers.compute.timings import DRAIN_SECONDS, HUNG_SECONDS, START_SECONDS
 from clawplane.files import make_private_directory, write_private
 from clawplane.openclaw.config import GATEWAY_ENVIRONMENT, LOOPBACK_GATEWAY, effective_config
 from clawplane.openclaw.installer import ENTRY_POINT, InstallError, RuntimeCache, UnknownVersionError
@@ -51,10 +52,9 @@ class Limits:
     """A start keeps one core busy."""
     slot_seconds: float = 60
     """A start or a drain that takes longer has stalled, and no longer holds up the others."""
-    start_seconds: float = 300
-    drain_seconds: float = 330
-    """OpenClaw's own budget for finishing its turns."""
-    hung_seconds: float = 120
+    start_seconds: float = START_SECONDS
+    drain_seconds: float = DRAIN_SECONDS
+    hung_seconds: float = HUNG_SECONDS
     first_backoff_seconds: float = 1
     last_backoff_seconds: float = 60
     step_seconds: float = 2

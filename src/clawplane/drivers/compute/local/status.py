@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Literal
 
 from clawplane.contracts import Revision
-from clawplane.drivers.compute import pods
+from clawplane.drivers.compute import pods, progress
 from clawplane.drivers.compute.local.journal import Journal
 from clawplane.drivers.compute.pods import CONTAINER
 from clawplane.schemas.runtime import Container, Pod, PodEvent, Termination
@@ -19,10 +19,10 @@ class Phase(Enum):
     """Each value is what a deployment shows as its progress."""
 
     WAITING = "Waiting for the Agent's state, and for other gateways to finish starting."
-    STARTING = "The gateway is starting."
+    STARTING = progress.STARTING
     SERVING = "The gateway is ready."
     BACKING_OFF = "The gateway is down, and will be started again."
-    DRAINING = "Waiting for running turns to finish."
+    DRAINING = progress.DRAINING
     FAILED = "The gateway did not come up."
 
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from clawplane.contracts import DependencyUnavailableError, DriverError, Launch, Revision, RevisionFailedError
 from clawplane.drivers.compute import reloads
 from clawplane.drivers.compute.embedded import read_secrets
-from clawplane.drivers.compute.failures import early_exit, failure, never_ready, no_key_for
+from clawplane.drivers.compute.failures import STARVED, early_exit, failure, never_ready, no_key_for
 from clawplane.drivers.compute.local.checks import check_config
 from clawplane.drivers.compute.local.health import Listener
 from clawplane.drivers.compute.local.host import Host, config_of
@@ -169,7 +169,7 @@ class Supervisor:
             except Exception as error:  # whatever went wrong, an Agent that has served must not be left down
                 cause = _as_driver_error(error)
                 self.status.event("Warning", "Failed", cause.message)
-                is_passing = isinstance(cause, DependencyUnavailableError) or cause.code == "RUNTIME_CPU_STARVED"
+                is_passing = isinstance(cause, DependencyUnavailableError) or cause.code == STARVED
                 may_pass = is_passing and attempt < _FIRST_START_ATTEMPTS
                 if not (self._has_served or may_pass):  # its predecessor is stopped, and waits to be brought back
                     self.failure = (

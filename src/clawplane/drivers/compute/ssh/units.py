@@ -4,7 +4,7 @@ import posixpath
 import secrets
 from collections.abc import Mapping
 
-from clawplane.drivers.compute.hosted.bundle import DRAIN_SECONDS
+from clawplane.drivers.compute.hosted.bundle import STOP_SECONDS
 from clawplane.drivers.compute.ssh.names import Names
 from clawplane.openclaw.config import GATEWAY_ENVIRONMENT
 from clawplane.openclaw.transfer import NODE_ARGUMENTS
@@ -59,7 +59,7 @@ def gateway_unit(names: Names, revision_id: str, port: int) -> str:
         "OOMPolicy=continue",  # one greedy command of the agent's is no reason to stop its gateway
         "KillMode=mixed",
         "TimeoutStartSec=infinity",  # copying the state takes as long as it takes
-        f"TimeoutStopSec={DRAIN_SECONDS}",
+        f"TimeoutStopSec={STOP_SECONDS}",
         "",
         "[Install]",
         "WantedBy=multi-user.target",

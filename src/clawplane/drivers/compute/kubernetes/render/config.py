@@ -1,13 +1,11 @@
 """The `openclaw.json` of a gateway in a pod."""
 
-from pathlib import PurePosixPath
-
 from clawplane.contracts import Revision
 from clawplane.drivers.compute.kubernetes.options import KubernetesOptions
 from clawplane.drivers.compute.kubernetes.render.codex import with_remote_codex
 from clawplane.drivers.compute.kubernetes.render.names import HOME, is_dedicated
 from clawplane.openclaw.config import effective_config
-from clawplane.openclaw.launcher import workspace_of
+from clawplane.openclaw.launcher import require_lasting_workspace
 from clawplane.openclaw.values import ConfigError, dig, variable_of
 from clawplane.schemas.base import Document
 
@@ -23,8 +21,7 @@ def gateway_config(revision: Revision, options: KubernetesOptions) -> Document:
         raise ConfigError(f"gateway.auth.password may only refer to {PASSWORD_VARIABLE}. Remove it, or refer to that.")
     if is_dedicated(revision):
         return with_remote_codex(effective_config(values, _gateway(options), has_model_key=False))
-    if not PurePosixPath(workspace_of(values, HOME)).is_relative_to(HOME):
-        raise ConfigError("The agent's workspace must lie under ~, the only folder that outlives a restart.")
+    require_lasting_workspace(values, HOME)
     return effective_config(values, _gateway(options), has_model_key=revision.auth_method == "api_key")
 
 

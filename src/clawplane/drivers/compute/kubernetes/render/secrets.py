@@ -8,7 +8,7 @@ from clawplane.drivers.compute.kubernetes.render import codex
 from clawplane.drivers.compute.kubernetes.render.config import PASSWORD_VARIABLE, shares_password
 from clawplane.drivers.compute.kubernetes.render.names import Names, Role, is_dedicated, model_role
 from clawplane.kube.pods import from_secret
-from clawplane.openclaw.config import is_reserved_variable
+from clawplane.openclaw.config import without_reserved
 from clawplane.openclaw.models import key_variable
 from clawplane.schemas.base import Document
 
@@ -48,8 +48,7 @@ def login_folders(revision: Revision, launch: Launch) -> dict[str, str]:
 def handles_for(role: Role, revision: Revision, launch: Launch) -> Mapping[str, SecretHandle]:
     """A dedicated gateway never has the model key, and its Harness has nothing else."""
     key = {model_key_variable(revision): launch.model_key} if launch.model_key and role == model_role(revision) else {}
-    bound = {name: handle for name, handle in launch.environment.items() if not is_reserved_variable(name)}
-    return key | bound if role == "gateway" else key
+    return key | without_reserved(launch.environment) if role == "gateway" else key
 
 
 def can_mount(names: Names, handle: SecretHandle) -> bool:

@@ -27,6 +27,7 @@ from clawplane.drivers.compute.kubernetes.render.names import (
     model_role,
 )
 from clawplane.drivers.compute.kubernetes.render.secrets import login_folders, login_variables, secret_variables
+from clawplane.drivers.compute.timings import DRAIN_SECONDS, START_SECONDS
 from clawplane.kube.kinds import DEPLOYMENT, POD
 from clawplane.kube.pods import mount, port, present, restricted, scratch, variables
 from clawplane.kube.values import quantity
@@ -38,10 +39,8 @@ from clawplane.schemas.base import Document
 CHECK = "check"
 DISK = "/volume"
 PREPARE = "prepare-private-state"
-START_SECONDS = 300
 
 _USER = 1000
-_DRAIN_SECONDS = 330  # OpenClaw's own budget for finishing its turns
 _BUNDLE = "/etc/openclaw"
 _TOKEN_FOLDER = "/var/run/secrets/openclaw/service-principal"
 _HARNESS_FILES = (
@@ -129,7 +128,7 @@ class Workload:
         return self._hardened() | {
             # OpenClaw's leases name their host, and one left by another name would block the next start.
             "hostname": self.names.of(self.role),
-            "terminationGracePeriodSeconds": _DRAIN_SECONDS,
+            "terminationGracePeriodSeconds": DRAIN_SECONDS,
             "initContainers": [prepare],
             "containers": [main],
             "volumes": [*self._common_volumes, disk, *home, *extras.values()],
