@@ -81,6 +81,7 @@ def test_a_value_knows_its_line():
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+MERGE_BOMB = "a0: &a0 {x: x}\n" + "".join(f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}\n" for n in range(1, 25))
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("f.yaml", "a: &loop [*loop]", "levels deep"),
         ("f.yaml", "a: &loop {<<: *loop}", "levels deep"),
         ("f.yaml", BOMB, "use fewer aliases"),
+        ("f.yaml", MERGE_BOMB, "use fewer aliases"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
@@ -140,6 +142,18 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, raw, complaint):
 
     with pytest.raises(DocumentError, match=complaint):
         read_documents(tmp_path / "f.yaml")
+
+
+def test_merge_keys_that_multiply_are_paid_for_though_their_result_is_small(monkeypatch):
+    def merging(times):
+        merges = times * "  <<: *parents\n"
+        return f"a: &a {{k: 1}}\nparents: &parents [{30 * '*a, '}]\nchild:\n{merges}  <<: {{k: 2, j: 2}}\n"
+
+    monkeypatch.setattr("clawplane.documents.parsed.MAX_VALUES", 2000)  # the real figure takes seconds to reach
+
+    assert values(merging(10))[0]["child"] == {"k": 1, "j": 2}
+    with pytest.raises(DocumentError, match="more than 2,000 keys and values"):
+        values(merging(30))
 
 
 def test_a_kubeconfig_may_repeat_a_key(tmp_path):

@@ -196,7 +196,7 @@ def test_what_is_endless_deep_or_explosive_is_refused_under_a_cap(kind, read, tm
     ids=["values", "documents", "aliases", "json"],
 )
 def test_reading_stops_at_the_last_value_allowed(name, text, tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "MAX_VALUES", 2000)  # the real figure takes seconds to reach
+    monkeypatch.setattr(documents.parsed, "MAX_VALUES", 2000)  # the real figure takes seconds to reach
     (tmp_path / name).write_text(text)
 
     def check():
