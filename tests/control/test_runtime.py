@@ -61,6 +61,13 @@ def test_workspace_files(live_plane, api, agent):
     assert api.get(path).status == 409
 
 
+def test_workspace_files_are_unavailable_on_a_driver_that_reaches_no_gateway(live_plane, api, revision):
+    live_plane.compute.gateway = lambda revision: ComputeDriver.gateway(None, revision)
+    path = f"agents/{revision['agentId']}/workspace/files/SOUL.md"
+
+    assert api.get(path).outcome == api.put(path, {"content": "x"}).outcome == (503, "DEPENDENCY_UNAVAILABLE")
+
+
 def test_status_and_diagnostics_are_the_drivers_present_view(live_plane, api, revision, deployment):
     assert api.get(f"{deployment}/runtime").data["pods"][0]["ready"] is True
     live_plane.settle()

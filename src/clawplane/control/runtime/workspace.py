@@ -4,16 +4,19 @@ import hashlib
 from dataclasses import replace
 from typing import cast, get_args
 
-from clawplane.contracts import Revision
+from clawplane.contracts import NotSupportedError, Revision
 from clawplane.control.agents import records as agents
 from clawplane.control.errors import ApiError, conflict, invalid_field, not_found, unavailable
 from clawplane.control.http.call import Call, Reply, stale
-from clawplane.control.runtime.gateway import asking, open_gateway
+from clawplane.control.runtime.gateway import open_gateway
 from clawplane.control.runtime.status import revision_of
 from clawplane.openclaw.gateway import GatewayError, GatewayOutcomeUnknownError, WorkspaceFileChangedError
 from clawplane.openclaw.models import default_agent_id
 from clawplane.schemas.workspace import WorkspaceFile, WorkspaceFileName, WorkspaceFileWrite, WorkspaceFileWritten
 from clawplane.store.database import Row
+
+# On these routes a Driver that has no way to a gateway is a 503 too, and not the usual 501.
+_UNREACHABLE = (GatewayError, NotSupportedError)
 
 
 async def read(call: Call) -> Reply[WorkspaceFile]:
@@ -44,7 +47,7 @@ async def write(call: Call, body: WorkspaceFileWrite) -> Reply[WorkspaceFileWrit
         raise stale() from None
     except GatewayOutcomeUnknownError:
         raise unavailable(f"The gateway did not confirm the write. Read {name} to see.", "UNKNOWN_OUTCOME") from None
-    except GatewayError as error:
+    except _UNREACHABLE as error:
         raise unavailable(str(error)) from None
     try:
         await call.record(agent, workspaceFileName=name)
@@ -69,8 +72,11 @@ async def _serving(call: Call, agent: Row) -> Revision:
 
 
 async def _content(call: Call, revision: Revision, name: str) -> str | None:
-    async with asking(call, revision) as gateway:
-        content = await gateway.read_workspace_file(name, default_agent_id(revision.configuration))
+    try:
+        async with open_gateway(call, revision) as gateway:
+            content = await gateway.read_workspace_file(name, default_agent_id(revision.configuration))
+    except _UNREACHABLE as error:
+        raise unavailable(str(error)) from None
     return content and content.encode(errors="replace").decode()
 
 
