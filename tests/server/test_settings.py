@@ -278,6 +278,11 @@ def test_the_slack_proxy_arrives(read, feature):
     assert read("api", feature).surroundings.channel_proxy_url == feature["OCC_CHANNEL_DIRECTORY_PROXY_URL"]
 
 
+def test_only_the_api_needs_the_gateway_key(read):
+    assert read("api", {"OCC_GATEWAY_API_KEY_PATH": "FOLDER/word"}).surroundings.gateway_key_path.name == "word"
+    assert read("worker", {"OCC_GATEWAY_API_KEY_PATH": "FOLDER/absent"}).surroundings.gateway_key_path is None
+
+
 def test_good_values_arrive(read):
     api = read("api", GENERIC | METRICS | {"OCC_AUTH_BASE_URL": "HTTPS://A.test:443/", "OCC_HOST": "fd00::5"})
     assert api.auth.base_url == "https://a.test"

@@ -85,7 +85,12 @@ def read_api(environment: Mapping[str, str]) -> ApiProcess:
     if metrics and listener and metrics.port == listener.port:
         variables.refuse("OCC_METRICS_PORT", "must differ from OCC_PORT")
     installation = _installation(variables, production)
-    surroundings = replace(_surroundings(variables, installation), is_api=True, channel_proxy_url=channel_proxy_url)
+    surroundings = replace(
+        _surroundings(variables, installation),
+        is_api=True,
+        channel_proxy_url=channel_proxy_url,
+        gateway_key_path=_gateway_key(variables),
+    )
     external = read_external_sign_in(variables, auth.base_url if auth else None, surroundings.extra_ca_path)
     model_proxy_url = variables.read("OCC_MODEL_PROXY_URL", _origin)
     variables.check()
@@ -211,12 +216,15 @@ def _metrics(variables: Variables, production: bool) -> Listener | None:
     return _listener(variables, "OCC_METRICS_", production) if enabled else None
 
 
-def _surroundings(variables: Variables, installation: Installation | None) -> Surroundings:
-    gateway_key = variables.read("OCC_GATEWAY_API_KEY_PATH", parse.token_file)
-    if gateway_key and read_token(gateway_key) == variables.environment.get("OCC_AUTH_SECRET", "").strip():
+def _gateway_key(variables: Variables) -> Path | None:
+    path = variables.read("OCC_GATEWAY_API_KEY_PATH", parse.token_file)
+    if path and read_token(path) == variables.environment.get("OCC_AUTH_SECRET", "").strip():
         variables.refuse("OCC_GATEWAY_API_KEY_PATH", "must hold a key of its own, not OCC_AUTH_SECRET")
+    return path
+
+
+def _surroundings(variables: Variables, installation: Installation | None) -> Surroundings:
     return Surroundings(
-        gateway_key_path=gateway_key,
         extra_ca_path=variables.read("NODE_EXTRA_CA_CERTS", parse.authorities_file),
         secret_key_path=variables.read("OCC_SECRET_KEY_PATH", parse.absolute_path),
         docker=read_docker(variables) if installation and installation.has_default_drivers else None,
