@@ -30,7 +30,8 @@ async def record(api: Api, kind: Kind, subject: Document, event: Event, *, sourc
         lastTimestamp=now,
         count=1,
     )
-    log.info(event.reason, namespace=about["namespace"], name=about["name"], message=event.message)
+    write = log.warning if event.type == "Warning" else log.info
+    write(event.reason, namespace=about["namespace"], name=about["name"], message=event.message)
     try:
         await api.create(EVENT, document, manager=MANAGER)
     except ApiError as error:
