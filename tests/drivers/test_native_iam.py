@@ -148,6 +148,12 @@ def test_decisions_and_lists_follow_the_six_rules(empty_db, monkeypatch):
     assert len(outcomes) == 4  # unknown, ungranted, restricted and allowed were all reached
 
 
+@pytest.mark.parametrize("field", ["id", "implementation"])
+def test_an_empty_identity_is_refused(field):
+    with pytest.raises(ValueError, match=field):
+        NativeIAM(None, **{field: ""})
+
+
 async def test_a_decision_is_one_statement(db, monkeypatch):
     statements = []
     execute = db.execute

@@ -25,6 +25,10 @@ class NativeIAM(IAMDriver):
     id: str = "occ-native-iam"
     implementation: str = "native"
 
+    def __post_init__(self) -> None:
+        if not (self.id and self.implementation):
+            raise ValueError("A Driver's id and implementation must not be empty.")
+
     async def lookup_identity(self, issuer: str, subject: str) -> str | None:
         found = await self.db.first(
             select(subjects.c.id).where(subjects.c.issuer == issuer, subjects.c.subject == subject)
