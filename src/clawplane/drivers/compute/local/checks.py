@@ -10,7 +10,7 @@ from clawplane.drivers.compute.failures import bad_credential, failure, invalid_
 from clawplane.drivers.compute.local.host import Host, config_of
 from clawplane.drivers.compute.local.process import run
 from clawplane.drivers.compute.local.sandbox import HOME
-from clawplane.drivers.compute.local.state import remove_tree
+from clawplane.drivers.compute.local.trees import remove_tree
 from clawplane.egress import EgressPolicy
 from clawplane.openclaw.config import own_variables
 from clawplane.openclaw.credentials import CredentialError, check_credential

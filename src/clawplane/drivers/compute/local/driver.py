@@ -29,8 +29,9 @@ from clawplane.drivers.compute.local.host import Host, Limits
 from clawplane.drivers.compute.local.journal import RETENTION, Journal
 from clawplane.drivers.compute.local.memory import require_room
 from clawplane.drivers.compute.local.process import end_survivor
-from clawplane.drivers.compute.local.state import AgentFolder, remove_tree
+from clawplane.drivers.compute.local.state import AgentFolder
 from clawplane.drivers.compute.local.supervisor import Supervisor
+from clawplane.drivers.compute.local.trees import remove_tree
 from clawplane.drivers.compute.plugins import ask_for_warnings
 from clawplane.drivers.compute.progress import CHECKING, DRAINING, not_serving
 from clawplane.egress import EgressPolicy
@@ -239,8 +240,8 @@ class LocalCompute(ComputeDriver):
     def _require_turn(self, agent_id: str) -> None:
         """When many Agents change at once, each keeps serving until its successor can start."""
         present = self._supervisors.get(agent_id)
-        busy = sum(supervisor.in_transit for supervisor in self._supervisors.values()) if present else 0
-        if present and present.serving and busy >= self._host.limits.parallel_starts:
+        in_transit = (supervisor.in_transit for supervisor in self._supervisors.values())
+        if present and present.serving and sum(in_transit) >= self._host.limits.parallel_starts:
             raise NotReadyError("Waiting for other gateways to finish starting.", recheck_seconds=1)
 
     def _require_open(self) -> None:

@@ -8,26 +8,22 @@
 What lies inside a state is the Agent's, and is only ever read in its sandbox.
 """
 
-import asyncio
 import json
-import os
-import shutil
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from clawplane.contracts import DependencyUnavailableError, ResourceConflictError, Revision, RevisionFailedError
-from clawplane.drivers.compute.local.process import Command, ProcessId, run
-from clawplane.drivers.compute.local.sandbox import HOME, Mount, Sandbox
+from clawplane.contracts import ResourceConflictError, Revision, RevisionFailedError
+from clawplane.drivers.compute.local.process import ProcessId
+from clawplane.drivers.compute.local.sandbox import Sandbox
+from clawplane.drivers.compute.local.trees import copy_state, remove_tree
 from clawplane.drivers.compute.reports import state_fault
 from clawplane.files import make_private_directory, write_private
 
 FORMAT = 1
 KEPT_STATES = 3
-
-_SPARE_BYTES = 200 * 1000 * 1000  # the new release must still have room to migrate
 
 
 @dataclass(frozen=True)
@@ -115,7 +111,7 @@ class AgentFolder:
             new = State(self._next_number(), version)
             make_private_directory(self._folder(new.number))
             if record.ever_served:  # or else it holds only what a failed start left
-                await self._copy_or_clean_up(source, self._folder(new.number), sandbox)
+                await copy_state(make_private_directory(source), self._folder(new.number), sandbox)
             await self._begin_trial(revision, new)
 
     async def take_back(self, revision: Revision) -> None:
@@ -192,50 +188,6 @@ class AgentFolder:
             await remove_tree(self.staging(self.record.live.staged_for))
         for folder in set(self._states.glob("*")) - {self._folder(state.number) for state in self.record.saved}:
             await remove_tree(folder)
-
-    async def _copy_or_clean_up(self, source: Path, target: Path, sandbox: Sandbox) -> None:
-        try:
-            await _copy(make_private_directory(source), target, sandbox)
-        except RevisionFailedError:
-            await remove_tree(target)
-            raise
-
-
-async def remove_tree(path: Path) -> None:
-    """Neither program follows a link, and both cope with any depth."""
-    if not await asyncio.to_thread(path.exists):
-        return
-    await run(Command(arguments=["chmod", "-R", "u+rwX", str(path)]))
-    code, _ = await run(Command(arguments=["rm", "-rf", str(path)]))
-    if code:
-        raise DependencyUnavailableError("The Agent's files could not be removed. Check the data directory's disk.")
-
-
-async def _copy(source: Path, target: Path, sandbox: Sandbox) -> None:
-    mounts = Mount(source, HOME, writable=True), Mount(target, "/copy", writable=True)
-    sandbox.give(source, target)
-    inside, copy = map(sandbox.path, mounts)
-
-    async def as_the_agent(*program: str) -> list[str]:
-        code, output = await run(Command(arguments=sandbox.command(program, mounts)))
-        if code:
-            raise RevisionFailedError(
-                f"The Agent's state could not be copied before the version change ({program[0]} failed). "
-                "Check the data directory's disk, then deploy again.",
-                code="STATE_COPY_FAILED",
-            )
-        return output
-
-    await as_the_agent("chmod", "-R", "u+rX", inside)
-    needed = int((await as_the_agent("du", "-sk", inside))[-1].split()[0]) * 1024 + _SPARE_BYTES
-    if (free := shutil.disk_usage(target).free) < needed:
-        raise RevisionFailedError(
-            f"A version change copies the Agent's state, which needs {needed // 10**6} MB of disk, and "
-            f"{free // 10**6} MB is free. Free some space, then deploy again.",
-            code="INSUFFICIENT_DISK",
-        )
-    await as_the_agent("cp", "-a", f"{inside}/.", copy)
-    await asyncio.to_thread(os.sync)
 
 
 def _move(source: Path, target: Path) -> None:

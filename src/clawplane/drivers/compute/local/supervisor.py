@@ -12,21 +12,15 @@ from datetime import UTC, datetime
 from clawplane.contracts import DependencyUnavailableError, DriverError, Launch, Revision, RevisionFailedError
 from clawplane.drivers.compute import reloads
 from clawplane.drivers.compute.embedded import read_secrets
-from clawplane.drivers.compute.failures import STARVED, early_exit, failure, never_ready, no_key_for
+from clawplane.drivers.compute.failures import STARVED, early_exit, failure, never_ready
 from clawplane.drivers.compute.local.checks import check_config
-from clawplane.drivers.compute.local.health import Listener
+from clawplane.drivers.compute.local.health import Listener, PortTakenError, hangs, is_up
 from clawplane.drivers.compute.local.host import Host, config_of
 from clawplane.drivers.compute.local.journal import Journal
 from clawplane.drivers.compute.local.process import running
 from clawplane.drivers.compute.local.state import AgentFolder
 from clawplane.drivers.compute.local.status import Phase, Status
 from clawplane.drivers.compute.plugins import plugin_plan
-from clawplane.openclaw.gateway import (
-    GatewayError,
-    GatewayOutcomeUnknownError,
-    GatewayUnavailableError,
-    unresolved_providers,
-)
 from clawplane.openclaw.launcher import LaunchInput, refusal_in, setting
 from clawplane.openclaw.logs import MAX_LINE_BYTES
 from clawplane.openclaw.reload import Footing, can_reload, footing_of
@@ -37,11 +31,6 @@ _SECRET_SECONDS = 10
 _ABORT_SECONDS = 10  # a gateway that is still starting, or has hung, has no turns to finish
 _PORT_ATTEMPTS = 5
 _FIRST_START_ATTEMPTS = 3
-_HEALTH_CHECKS = 12
-
-
-class _PortTakenError(Exception):
-    pass
 
 
 def _as_driver_error(error: Exception) -> DriverError:
@@ -189,7 +178,7 @@ class Supervisor:
         restore, staged = self.launch.restore_state, self.launch.staged_state
         await self._folder.hand_over(self.revision, restore, self._host.sandbox, staged=staged)
         for _ in range(_PORT_ATTEMPTS):
-            with suppress(_PortTakenError):
+            with suppress(PortTakenError):
                 return await self._serve(self._limits.free_port())
             self.status.event("Normal", "PortTaken", "Another program took the gateway's port. Trying another.")
         raise failure("startup", "Another program took each port that was chosen for the gateway.")
@@ -207,10 +196,11 @@ class Supervisor:
                 self._enter(Phase.SERVING)
                 self.status.event("Normal", "Ready", "The gateway is ready.")
                 since = time.monotonic()
-                await self._watch(listener)
+                if await hangs(listener, self._limits.hung_seconds):
+                    self.status.event("Warning", "Unhealthy", "The gateway has stopped answering.")
                 return time.monotonic() - since
         if any("EADDRINUSE" in line and str(port) in line for line in output):
-            raise _PortTakenError
+            raise PortTakenError
         refusal = refusal_in(output)
         if refusal.invalid_config and not self._has_served:  # a start does not name the field, and validation does
             await check_config(self._host, self.revision, self._secrets or {}, self._folder.scratch(self.revision))
@@ -256,7 +246,7 @@ class Supervisor:
         try:
             async with asyncio.timeout(self._limits.start_seconds):
                 while listener.process.running:
-                    if await listener.is_open() and await self._is_up(listener):
+                    if await is_up(listener, is_first_start=not self._has_served):
                         return True
                     if not self.in_transit:
                         await slot.aclose()
@@ -264,38 +254,6 @@ class Supervisor:
         except TimeoutError:
             raise never_ready(self._limits.start_seconds) from None
         return False
-
-    async def _is_up(self, listener: Listener) -> bool:
-        if not await listener.is_ours():
-            if await listener.is_open() and not await listener.is_ours():  # twice, as it may have just closed
-                raise _PortTakenError
-            return False
-        if self._has_served:  # a key that has since gone bad is no reason to keep the rest down
-            return await listener.passes("startupz") or await listener.passes("readyz")
-        try:
-            if not await listener.passes("readyz"):
-                return False
-            unresolved = unresolved_providers(await listener.call("status"))
-        except (GatewayUnavailableError, GatewayOutcomeUnknownError):
-            return False
-        except GatewayError as error:
-            raise failure("authorization", str(error), "AGENT_GATEWAY_UNAUTHORIZED") from error
-        if unresolved:
-            raise no_key_for(unresolved[0])
-        return True
-
-    async def _watch(self, listener: Listener) -> None:
-        """Return when the gateway has exited or hung."""
-        misses, interval = 0, self._limits.hung_seconds / _HEALTH_CHECKS
-        while misses < _HEALTH_CHECKS:  # counted, not timed, so that a laptop's sleep is not taken for a hang
-            misses += 1
-            with suppress(TimeoutError):
-                async with asyncio.timeout(interval):
-                    if await listener.passes("healthz"):
-                        misses = 0
-                    await listener.process.wait()
-                    return
-        self.status.event("Warning", "Unhealthy", "The gateway has stopped answering.")
 
     async def _drain(self, listener: Listener) -> None:
         self._enter(Phase.BACKING_OFF)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from clawplane.contracts import Revision
 from clawplane.drivers.compute.local.host import Host
 from clawplane.drivers.compute.local.sandbox import HOME, SYSTEM_PATH, Mount
-from clawplane.drivers.compute.local.state import AgentFolder, remove_tree
+from clawplane.drivers.compute.local.state import AgentFolder
+from clawplane.drivers.compute.local.trees import remove_tree
 from clawplane.drivers.compute.transfers import EMPTY_TAR, transferring
 from clawplane.files import make_private_directory
 from clawplane.openclaw.launcher import STATE_FOLDER
