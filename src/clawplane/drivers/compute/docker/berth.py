@@ -1,12 +1,11 @@
-"""An Agent's berth on a container engine: a volume for its state, one for each revision, and its gateway."""
+"""An Agent's berth on a container engine: its gateway, and a container that checks and holds each revision."""
 
 import asyncio
 import json
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping, Sequence, Set
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 from typing import Literal, get_args
 
@@ -14,13 +13,12 @@ from aiodocker import DockerError
 from aiodocker.containers import DockerContainer
 
 from clawplane.contracts import DependencyUnavailableError, Revision
-from clawplane.drivers.compute.docker import tenants
+from clawplane.drivers.compute.docker import logs, objects
 from clawplane.drivers.compute.docker.containers import (
     BUNDLE,
     DISK,
     IMAGE_ID,
     IMAGE_NAME,
-    OPENCLAW_IMAGE,
     PORT,
     REVISION,
     STATE,
@@ -28,8 +26,9 @@ from clawplane.drivers.compute.docker.containers import (
     Blueprint,
     Names,
 )
-from clawplane.drivers.compute.docker.engine import Attachment, Engine, File, archive, if_found, require_ours
+from clawplane.drivers.compute.docker.engine import Attachment, Engine, File, archive, if_found
 from clawplane.drivers.compute.docker.options import DockerOptions
+from clawplane.drivers.compute.docker.volumes import Volumes
 from clawplane.drivers.compute.failures import failure
 from clawplane.drivers.compute.hosted.berth import (
     HEIR,
@@ -48,7 +47,6 @@ from clawplane.drivers.compute.reports import read_report
 from clawplane.drivers.compute.transfers import EMPTY_TAR, staging_folder
 from clawplane.openclaw.launcher import IMAGE_ENTRY_POINT
 from clawplane.openclaw.transfer import discard_staged, read_home, stage_home
-from clawplane.openclaw.values import section
 from clawplane.schemas.base import Document
 
 # Root owns a revision's files. The Agent's group may read the bundle, and write the reports but not read them.
@@ -59,7 +57,6 @@ _STAGING = "staging"  # in the bundle of a revision for which a state is, or was
 _LIVE = "node"
 _TIDY_SECONDS = 5
 _INTERRUPTED = (137, 143, 255)  # a container's exit codes when its engine stops, or its machine
-_NANOSECONDS = 10**9
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,10 @@ class DockerBerth:
     engine: Engine
     options: DockerOptions
     names: Names
+
+    @property
+    def volumes(self) -> Volumes:
+        return Volumes(self.engine, self.options, self.names)
 
     async def look(self, revision: Revision) -> Sighting:
         gateway, check = await self.gateway_of(revision), await self._check_of(revision.id)
@@ -88,11 +89,11 @@ class DockerBerth:
         )
 
     async def survey(self) -> Survey:
-        volumes, gateway = await tenants.volumes(self.engine, self.names.labels("bundle")), await self._gateway()
+        revisions, gateway = await self.volumes.revision_ids(), await self._gateway()
         running = gateway["Config"]["Labels"].get(REVISION) if gateway else None
         files = await self.engine.read(gateway, f"{BUNDLE}/{HEIR}", MAX_REPORT_BYTES) if gateway else {}
         heir = read_heir(files.get("heir.json", b""))
-        return Survey(revisions={volume["Labels"][REVISION] for volume in volumes}, running=running, heir=heir)
+        return Survey(revisions=revisions, running=running, heir=heir)
 
     async def settle(self, revision: Revision) -> Place:
         await self._ensure_check(revision)
@@ -101,7 +102,7 @@ class DockerBerth:
             openclaw=IMAGE_ENTRY_POINT,
             port=PORT,
             details={"delivery": f"{BUNDLE}/secrets.json", "live": [_LIVE]},
-            surroundings=replace(await self._blueprint(revision), revision_id="").gateway(),
+            surroundings=replace(await self.volumes.blueprint(revision), revision_id="").gateway(),
         )
 
     async def furnish(self, revision: Revision, bundle: Mapping[str, str], delivery: Document) -> None:
@@ -142,9 +143,9 @@ class DockerBerth:
         if (gateway := await self.gateway_of(revision)) and _is_up(gateway):
             return
         # What can fail is done while the old one serves. One of this revision's that is down is made afresh.
-        blueprint = await self._blueprint(revision)
+        blueprint = await self.volumes.blueprint(revision)
         if await self._gateway() is None:
-            await self._make_state_volume(blueprint)
+            await self.volumes.make_state(blueprint)
         if await self.stop():
             gateway = await self.engine.docker.containers.create(blueprint.gateway(), name=self.names.of("gateway"))
             await gateway.start()
@@ -159,16 +160,16 @@ class DockerBerth:
     async def retire(self, revision_ids: Set[str]) -> None:
         for revision_id in revision_ids:
             await self._discard_staged(revision_id)
-            await tenants.remove_labelled(self.engine, self.names.labels(revision_id=revision_id))
+            await objects.remove_labelled(self.engine, self.names.labels(revision_id=revision_id))
 
     async def remove(self) -> None:
-        await tenants.remove_labelled(self.engine, self.names.labels())
+        await objects.remove_labelled(self.engine, self.names.labels())
 
     async def read_state(self, revision: Revision) -> AsyncGenerator[bytes, None]:
-        if await self._volume_labels(self.names.of("state"), self.names.labels("state")) is None:
+        if not await self.volumes.has_state():
             yield EMPTY_TAR
             return
-        blueprint = await self._blueprint_on(revision.id, await self._image_of(revision))
+        blueprint = await self.volumes.blueprint_on(revision.id, await self.volumes.image_of(revision))
         async with self._transfer(blueprint) as pipe, aclosing(read_home(pipe, _LIVE, disk=DISK)) as chunks:
             async for chunk in chunks:
                 yield chunk
@@ -176,25 +177,18 @@ class DockerBerth:
     async def stage_state(self, revision: Revision, archive: AsyncIterable[bytes]) -> None:
         if (staging := await self._staging_of(await self._holder(revision))) == b"whole":
             return
-        blueprint = await self._blueprint(revision)
+        blueprint = await self.volumes.blueprint(revision)
         if staging is None:
             if await self._gateway() is None:
-                await self._make_state_volume(blueprint)
+                await self.volumes.make_state(blueprint)
             await self._write(revision, {_STAGING: File("begun", _READABLE)})
         async with self._transfer(blueprint) as pipe:
             await stage_home(pipe, archive, staging_folder(DISK, revision.id), destination=STATE)
         await self._write(revision, {_STAGING: File("whole", _READABLE)})
 
     async def output(self, revision: Revision, span: Span) -> Sequence[tuple[int, str]]:
-        if (gateway := await self.gateway_of(revision)) is None:
-            return []
-        tail = span.limit if span.newest and span.before is None else "all"
-        pieces = await if_found(
-            gateway.log(stdout=True, stderr=True, timestamps=True, since=span.after // _NANOSECONDS, tail=tail)
-        )
-        stamped = filter(None, map(_stamped, "".join(pieces or ()).split("\n")))
-        lines = [line for line in stamped if span.after < line[0] and (span.before is None or line[0] < span.before)]
-        return lines[-span.limit :] if span.newest else lines[: span.limit]
+        gateway = await self.gateway_of(revision)
+        return await logs.read(gateway, span) if gateway else []
 
     async def open_relay(self, revision: Revision) -> Attachment:
         if (gateway := await self.gateway_of(revision)) is None:
@@ -216,9 +210,9 @@ class DockerBerth:
         return await self.engine.container(self.names.of("check", revision_id), self.names.labels("check", revision_id))
 
     async def _ensure_check(self, revision: Revision) -> None:
-        await tenants.ensure_network(self.engine, self.names.agent.namespace)
+        await objects.ensure_network(self.engine, self.names.agent.namespace)
         if await self._check_of(revision.id) is None:
-            check = (await self._blueprint(revision)).check()
+            check = (await self.volumes.blueprint(revision)).check()
             await self.engine.docker.containers.create(check, name=self.names.of("check", revision.id))
 
     async def _holder(self, revision: Revision) -> DockerContainer:
@@ -237,7 +231,7 @@ class DockerBerth:
         check = await self._check_of(revision_id)
         if check and await self._staging_of(check):
             image = {IMAGE_NAME: check["Config"]["Labels"][IMAGE_NAME], IMAGE_ID: check["Image"]}
-            async with self._transfer(await self._blueprint_on(revision_id, image)) as pipe:
+            async with self._transfer(await self.volumes.blueprint_on(revision_id, image)) as pipe:
                 await discard_staged(pipe, staging_folder(DISK, revision_id))
 
     @asynccontextmanager
@@ -254,58 +248,7 @@ class DockerBerth:
             try:
                 await asyncio.wait_for(if_found(container.wait(condition="removed")), _TIDY_SECONDS)
             except TimeoutError:
-                await tenants.remove_container(container)
-
-    async def lend_image(self, earlier: Revision, revision: Revision) -> None:
-        recorded = await self._image_of(earlier) | self.names.labels("bundle", revision.id)
-        await self._ensure_volume(self.names.of("bundle", revision.id), recorded)
-
-    async def _image_of(self, revision: Revision) -> Document:
-        """The revision's volume records it, so a moved tag or a new setting reaches the Agent only in a deploy."""
-        name, labels = self.names.of("bundle", revision.id), self.names.labels("bundle", revision.id)
-        if recorded := await self._volume_labels(name, labels):
-            return recorded
-        image = self.options.image or f"{OPENCLAW_IMAGE}:{revision.harness.version}"
-        return labels | {IMAGE_NAME: image, IMAGE_ID: await self.engine.image_id(image)}
-
-    async def _blueprint(self, revision: Revision) -> Blueprint:
-        recorded = await self._image_of(revision)
-        await self._ensure_volume(self.names.of("bundle", revision.id), recorded)
-        return await self._blueprint_on(revision.id, recorded)
-
-    async def _blueprint_on(self, revision_id: str, recorded: Document) -> Blueprint:
-        is_kept = await if_found(self.engine.docker.images.inspect(recorded[IMAGE_ID]))
-        return Blueprint(
-            names=self.names,
-            revision_id=revision_id,
-            image_id=recorded[IMAGE_ID] if is_kept else await self.engine.image_id(recorded[IMAGE_NAME]),
-            image_name=recorded[IMAGE_NAME],
-            options=self.options,
-            is_podman=await self.engine.is_podman(),
-        )
-
-    async def _make_state_volume(self, blueprint: Blueprint) -> None:
-        await self._ensure_volume(self.names.of("state"), self.names.labels("state"))
-        if left := await self.engine.container(self.names.of("claim"), self.names.labels("claim")):
-            await left.delete(force=True, v=True)
-        claim = await self.engine.docker.containers.create(blueprint.claim(), name=self.names.of("claim"))
-        await claim.start()
-        ending = await claim.wait()
-        await claim.delete(force=True, v=True)
-        if ending["StatusCode"]:
-            raise DependencyUnavailableError(f"The Agent's volume could not be given to the user {UID}.")
-
-    async def _ensure_volume(self, name: str, labels: Mapping[str, str]) -> None:
-        if await self._volume_labels(name, labels) is None:
-            # Podman gives a volume with no owner to the first container's user, who could then replace its files.
-            owner = {"DriverOpts": {"o": "uid=0"}} if await self.engine.is_podman() else {}
-            await self.engine.docker.volumes.create({"Name": name, "Labels": dict(labels), **owner})
-
-    async def _volume_labels(self, name: str, ours: Mapping[str, str]) -> Document | None:
-        if (volume := await if_found(self.engine.docker.volumes.get(name))) is None:
-            return None
-        require_ours("volume", name, found := section(await volume.show(), "Labels"), ours)
-        return found
+                await objects.remove_container(container)
 
 
 def _readable(files: Mapping[str, str]) -> dict[str, File]:
@@ -326,12 +269,3 @@ def _check(state: Document) -> Literal["running", "ended"] | None:
         return "running"
     interrupted = state["ExitCode"] in _INTERRUPTED and not state.get("OOMKilled")
     return "ended" if state["Status"] in ("exited", "stopped") and not interrupted else None
-
-
-def _stamped(line: str) -> tuple[int, str] | None:
-    stamp, _, text = line.partition(" ")
-    with suppress(ValueError):
-        digits = stamp[20:].partition("Z")[0].partition("+")[0].partition("-")[0]
-        whole = datetime.fromisoformat(stamp).replace(microsecond=0)
-        return int(whole.timestamp()) * _NANOSECONDS + (int(digits.ljust(9, "0")) if stamp[19] == "." else 0), text
-    return None

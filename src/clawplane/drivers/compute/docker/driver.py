@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from clawplane.contracts import AgentRef, Launch, LifecycleHooks, NamespaceRef, PreflightWarning, Revision
-from clawplane.drivers.compute.docker import tenants
+from clawplane.drivers.compute.docker import objects
 from clawplane.drivers.compute.docker.berth import DockerBerth
 from clawplane.drivers.compute.docker.containers import DRIVER_ID, HOME, IMAGE_NAME, STATE, Names, namespace_labels
 from clawplane.drivers.compute.docker.engine import Engine
@@ -47,19 +47,19 @@ class DockerCompute(HostedCompute):
 
     async def ensure_namespace(self, namespace: NamespaceRef) -> None:
         with self._engine.translating():
-            await tenants.ensure_network(self._engine, namespace)
+            await objects.ensure_network(self._engine, namespace)
         await self._hooks.after_namespace_prepared(namespace)
 
     async def delete_namespace(self, namespace: NamespaceRef) -> None:
         await self._hooks.before_namespace_delete(namespace)
         with self._engine.translating():
-            await tenants.remove_labelled(self._engine, namespace_labels(namespace))
-            await tenants.remove_network(self._engine, namespace)
+            await objects.remove_labelled(self._engine, namespace_labels(namespace))
+            await objects.remove_network(self._engine, namespace)
 
     async def prepare_revision(self, revision: Revision, launch: Launch) -> None:
         if launch.image_of:
             async with self._berth(revision.agent) as berth:
-                await berth.lend_image(launch.image_of, revision)
+                await berth.volumes.lend_image(launch.image_of, revision)
         await super().prepare_revision(revision, launch)
 
     async def runtime_images(self, revision: Revision) -> Sequence[RuntimeImage]:

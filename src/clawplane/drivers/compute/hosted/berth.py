@@ -15,6 +15,7 @@ from clawplane.openclaw.pipes import Pipe
 from clawplane.schemas.base import Document
 
 MAX_REPORT_BYTES = 256 * 1024
+NANOSECONDS = 10**9
 # Beside the reports, but the Agent can only read them.
 FOOTING, HEIR = "run/footing.json", "run/heir.json"
 

@@ -6,13 +6,11 @@ from datetime import UTC, datetime
 
 from clawplane.contracts import LogChunk, LogRequest, RawLine, Revision, Workload
 from clawplane.drivers.compute import pods
-from clawplane.drivers.compute.hosted.berth import Berth, Run, Seat, Sighting, Span
+from clawplane.drivers.compute.hosted.berth import NANOSECONDS, Berth, Run, Seat, Sighting, Span
 from clawplane.drivers.compute.hosted.verdicts import exit_code, last_failure
 from clawplane.openclaw.values import text
 from clawplane.schemas.base import Document
 from clawplane.schemas.runtime import Container, Pod, PodEvent
-
-_NANOSECONDS = 10**9
 
 
 def credential_of(seen: Sighting) -> str | None:
@@ -47,7 +45,7 @@ async def read_logs(berth: Berth, revision: Revision, seat: Seat, request: LogRe
     restarts = max((seen.run.restarts if seen.run else 0) - request.previous, 0)
     return LogChunk(
         stream=stream.model_copy(update={"restart_count": restarts}),
-        lines=[RawLine(datetime.fromtimestamp(stamp / _NANOSECONDS, UTC), line) for stamp, line in lines],
+        lines=[RawLine(datetime.fromtimestamp(stamp / NANOSECONDS, UTC), line) for stamp, line in lines],
         position=str(lines[-1][0] if lines else start),
         gap="cursor_expired" if request.position and position is None else None,
     )
@@ -90,4 +88,4 @@ def _time(said: Document, name: str) -> datetime | None:
 
 
 def _stamp(time: datetime | None) -> int:
-    return int(time.timestamp() * _NANOSECONDS) if time else 0
+    return int(time.timestamp() * NANOSECONDS) if time else 0

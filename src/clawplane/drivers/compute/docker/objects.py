@@ -1,4 +1,4 @@
-"""A Namespace's network, and removing all that bears a set of labels."""
+"""Making, finding and removing what the engine holds, and only what bears our labels."""
 
 import json
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ async def remove_network(engine: Engine, namespace: NamespaceRef) -> None:
         await if_found(network.delete())
 
 
-async def volumes(engine: Engine, labels: Mapping[str, str]) -> list[Document]:
+async def find_volumes(engine: Engine, labels: Mapping[str, str]) -> list[Document]:
     found = items(await engine.docker.volumes.list(filters=selecting(labels)), "Volumes")
     # Podman lists a volume that has any one of the labels.
     return [volume for volume in found if labels.items() <= section(volume, "Labels").items()]
@@ -52,5 +52,5 @@ async def remove_labelled(engine: Engine, labels: Mapping[str, str]) -> None:
     for container in await engine.docker.containers.list(all=True, filters=json.dumps(selecting(labels))):
         if labels.items() <= container["Labels"].items():
             await remove_container(container)
-    for volume in await volumes(engine, labels):
+    for volume in await find_volumes(engine, labels):
         await if_found(DockerVolume(engine.docker, volume["Name"]).delete())
