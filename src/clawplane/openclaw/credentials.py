@@ -9,10 +9,10 @@ import aiohttp
 
 from clawplane.egress import EgressPolicy, EgressRefusedError
 from clawplane.openclaw.models import (
-    BUILT_IN_PROVIDERS,
+    OWN_TRANSPORT,
     Model,
+    endpoint_of,
     key_variable,
-    model_setting,
     primary_model,
     provider_of,
 )
@@ -136,9 +136,8 @@ def probe_for(values: Document, environment: Mapping[str, str]) -> Probe | None:
     model = primary_model(values)
     if model is None:
         return None
-    provider, built_in = provider_of(values, model), BUILT_IN_PROVIDERS.get(model.provider)
-    base_url = model_setting(values, model, "baseUrl") or (built_in and built_in.base_url)
-    api = model_setting(values, model, "api") or (built_in.api if built_in else "openai-completions")
+    provider = provider_of(values, model)
+    base_url, api = endpoint_of(values, model)
     headers = section(provider, "headers") | section(provider, "request", "headers")
     if missing := sorted(variables_in([base_url, api, provider.get("apiKey"), headers]) - environment.keys()):
         raise CredentialError(
@@ -174,8 +173,7 @@ def _is_beyond_us(provider: Document, key: str | None) -> bool:
         (isinstance(reference, dict) and not variable_of(reference))
         or (key or "").startswith(SUBSCRIPTION_PREFIX)
         or provider.get("auth", "api-key") != "api-key"
-        or provider.get("localService")
-        or any(dig(provider, "request", name) for name in ("auth", "proxy", "tls"))
+        or any(dig(provider, *path) for path in OWN_TRANSPORT)
     )
 
 
@@ -183,9 +181,8 @@ def _request(api: str | None, base: str, key: str) -> tuple[str, dict[str, str],
     bearer = {"Authorization": f"Bearer {key}"} if key else {}
     chat: Document = {"messages": _MESSAGES}
     match api:
-        case (
-            "openai-completions"
-        ):  # OpenAI's newer models take only the first limit, and some imitators only the second
+        case "openai-completions":
+            # OpenAI's newer models take only the first limit, and some imitators only the second.
             limits = "max_completion_tokens", "max_tokens"
             return f"{base}/chat/completions", bearer, [chat | {limit: _MAX_TOKENS} for limit in limits]
         case "openai-responses":

@@ -8,12 +8,12 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from clawplane.openclaw.models import (
-    BUILT_IN_PROVIDERS,
+    OWN_TRANSPORT,
     Model,
     credential_headers,
+    endpoint_of,
     host_of,
     key_variable,
-    model_setting,
     models_in_use,
     primary_model,
     provider_of,
@@ -35,7 +35,6 @@ from clawplane.schemas.model_proxy import ModelRoute, ProxiedApi
 from clawplane.schemas.usage import Price
 
 _APIS = get_args(ProxiedApi)
-_OWN_TRANSPORT = ("localService",), ("request", "auth"), ("request", "proxy"), ("request", "tls")
 
 # OpenClaw tells these vendors' kinds of Chat Completions by their hosts, which it no longer sees.
 _MAX_TOKENS: Document = {"maxTokensField": "max_tokens"}
@@ -53,9 +52,7 @@ def route_of(values: Document, proxy_url: str) -> ModelRoute:
     model = primary_model(values)
     if model is None:
         raise ConfigError("its Configuration names no model")
-    built_in = BUILT_IN_PROVIDERS.get(model.provider)
-    api: Any = model_setting(values, model, "api") or (built_in.api if built_in else "openai-completions")
-    base_url = model_setting(values, model, "baseUrl") or (built_in.base_url if built_in else "")
+    base_url, api = endpoint_of(values, model)
     if api not in _APIS:
         raise ConfigError(f"its model's api is none of {', '.join(_APIS)}")
     if not host_of(base_url) or re.search(r"[?#]|//[^/]*@", base_url):
@@ -147,7 +144,7 @@ def _other_endpoints(values: Document, primary: Model, route: ModelRoute) -> Ite
         if (url.rstrip("/"), api) != (route.base_url, route.api):
             yield f"the model {shorten(name)} has another baseUrl or api than its primary model"
     for place in provider, *_entries(provider).values():
-        for path in *credential_headers(place), *_OWN_TRANSPORT:
+        for path in *credential_headers(place), *OWN_TRANSPORT:
             if dig(place, *path):
                 yield f"its provider has {field_name(path)}, which only OpenClaw can honour"
     if provider.get("auth", "api-key") != "api-key":

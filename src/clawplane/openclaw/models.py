@@ -48,6 +48,9 @@ BUILT_IN_PROVIDERS = {
     "xai": BuiltInProvider("https://api.x.ai/v1", "openai-responses"),
 }
 
+OWN_TRANSPORT = ("localService",), ("request", "auth"), ("request", "proxy"), ("request", "tls")
+"""The paths, in a provider or a model's entry, of ways to call that only OpenClaw knows."""
+
 _CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "api-key", "x-api-key", "x-goog-api-key"}
 _NOT_SECRET = {"", "ollama-local", "lmstudio-local", "OLLAMA_API_KEY"}  # OpenClaw's markers for "needs no key"
 _LITERAL = "must not hold a credential; keep it in a Secret, and leave this out or refer to it as ${NAME}"
@@ -84,9 +87,14 @@ def provider_of(values: Document, model: Model) -> Document:
     return section(values, "models", "providers", model.provider)
 
 
-def model_setting(values: Document, model: Model, name: str) -> Any:
-    """A setting that a model's own entry may override for its provider."""
-    return dig(_entry_of(values, model), name) or provider_of(values, model).get(name)
+def endpoint_of(values: Document, model: Model) -> tuple[Any, Any]:
+    """Its `baseUrl` and its `api`, unchecked. Its own entry overrides its provider, and that a built-in one."""
+    entry, provider = _entry_of(values, model), provider_of(values, model)
+    built_in = BUILT_IN_PROVIDERS.get(model.provider)
+    return (
+        dig(entry, "baseUrl") or provider.get("baseUrl") or (built_in.base_url if built_in else ""),
+        dig(entry, "api") or provider.get("api") or (built_in.api if built_in else "openai-completions"),
+    )
 
 
 def key_variable(values: Document) -> str:
