@@ -62,7 +62,8 @@ async def test_a_redirect_is_not_followed(ask):
     assert len(asked) == 1
 
 
-async def test_a_call_that_is_sent_and_not_answered_has_an_unknown_outcome():
+@pytest.mark.parametrize("last_word", [None, "[" * 100_000], ids=["none", "too deep to read"])
+async def test_a_call_that_is_sent_and_not_answered_has_an_unknown_outcome(last_word):
     async def hang_up(request):
         socket = web.WebSocketResponse()
         await socket.prepare(request)
@@ -70,6 +71,8 @@ async def test_a_call_that_is_sent_and_not_answered_has_an_unknown_outcome():
         hello = {"ok": True, "payload": {"auth": {"scopes": ["operator.admin"]}}}
         await socket.send_json(hello | {"id": (await socket.receive_json())["id"]})
         await socket.receive()
+        if last_word:
+            await socket.send_str(last_word)
         return socket
 
     async with gateway_that(hang_up) as gateway:

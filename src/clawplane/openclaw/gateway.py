@@ -26,7 +26,7 @@ _MAX_FRAME_BYTES = 25 * 1024 * 1024
 _TURN_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10)  # a turn takes as long as its tools do
 _NO_RIGHTS = "The gateway, or a proxy before it, did not grant the control plane an operator's rights."
 _RESET = re.compile(rb"reset reason: (connection termination|remote reset|local reset|protocol error)")
-_BROKEN = (aiohttp.ClientError, OSError, ValueError)
+_BROKEN = (aiohttp.ClientError, OSError, ValueError, RecursionError)
 
 
 class GatewayError(Exception):
