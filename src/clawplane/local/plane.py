@@ -18,10 +18,11 @@ from clawplane.drivers.compute.local import LocalCompute
 from clawplane.drivers.configuration.filesystem import FilesystemConfigurations
 from clawplane.drivers.configuration.postgres import PostgresConfigurations
 from clawplane.drivers.iam.native import NativeIAM
-from clawplane.drivers.secret.postgres import KeyFileError, PostgresSecrets, read_keys
+from clawplane.drivers.secret.postgres import PostgresSecrets
 from clawplane.drivers.slack.driver import SlackChannels
-from clawplane.local.directory import DataDirectory, generated
+from clawplane.local.directory import DataDirectory
 from clawplane.local.errors import StartError
+from clawplane.local.keys import keys_in
 from clawplane.local.plugins import plugin_driver
 from clawplane.local.postgres import private_postgres
 from clawplane.local.snapshots import local_vault
@@ -95,12 +96,8 @@ async def local_plane(
 async def _secrets(db: Database, directory: DataDirectory) -> PostgresSecrets:
     """No other process uses the database, so a new first key can take over at once."""
     key_file = directory.secret_key
-    if is_new := not key_file.exists():
-        generated(key_file)
-    try:
-        key, *older = read_keys(key_file)
-    except KeyFileError as error:
-        raise StartError(f"{key_file} {error}. Correct it, or restore it from a backup.") from None
+    is_new = not key_file.exists()
+    key, *older = keys_in(key_file)
     secrets = PostgresSecrets(db, key, *older)
     if not await secrets.opens_every_value():
         if is_new:
