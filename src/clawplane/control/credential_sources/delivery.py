@@ -9,7 +9,6 @@ from clawplane.control.credential_sources.uses import require_ready, source_ids
 from clawplane.control.deployments.revisions import Stored
 from clawplane.control.errors import conflict
 from clawplane.control.http.call import Call
-from clawplane.control.iam.decisions import decide
 from clawplane.control.plane import Plane
 from clawplane.control.work.job import Job
 from clawplane.schemas.agents import CredentialSourceAuth
@@ -38,10 +37,7 @@ async def authorize(call: Call, agent: AgentRef, content: RevisionContent) -> No
         if row.type in types:
             raise conflict(f"credentialSources has two of the type {row.type}, which would set one variable. Keep one.")
         types.add(row.type)
-        ruling = await decide(call.plane, agent.service_principal_id, "operate", source)
-        if not ruling.decision.allowed:
-            lack = f"The Agent's principal {ruling.principal_id} lacks credential_source:operate on {source_id}."
-            await call.deny(source, f"{lack} Bind it a Role.", ruling=ruling, code="AGENT_PRINCIPAL_NOT_AUTHORIZED")
+        await call.require_of_agent(agent, "operate", source)
 
 
 async def reauthorize(job: Job, stored: Stored) -> None:

@@ -1,45 +1,34 @@
-"""Freezing a draft, or an earlier revision, into a new revision, and queueing its deployment."""
+"""Admitting a new revision: what it must pass, and queueing its deployment."""
 
-from copy import deepcopy
-
-from clawplane.contracts import AgentRef, Revision, SandboxDriver
+from clawplane.contracts import AgentRef, Revision
 from clawplane.control.agents import records as agents
 from clawplane.control.agents import references
 from clawplane.control.channels import tokens as channel_tokens
 from clawplane.control.configurations import service as configurations
 from clawplane.control.credential_sources import delivery as sources
 from clawplane.control.credential_sources import uses as source_uses
-from clawplane.control.deployments import revisions
+from clawplane.control.deployments import freezing, revisions
 from clawplane.control.deployments.delivery import require_deliverable
 from clawplane.control.device_logins import holders as logins
-from clawplane.control.errors import ApiError, conflict
+from clawplane.control.errors import conflict
 from clawplane.control.http.call import Call
 from clawplane.control.iam import reach
-from clawplane.control.iam.decisions import decide
 from clawplane.control.model_proxy import routing
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.plugins import policies as plugins
-from clawplane.control.repositories import grants as repositories
 from clawplane.control.secrets import uses
 from clawplane.control.service_accounts import uses as service_accounts
 from clawplane.control.snapshots.plans import AS_USUAL, SnapshotPlan
 from clawplane.control.upgrades import pins
 from clawplane.control.usage.coverage import require_covered
 from clawplane.control.work.items import Work, enqueue
-from clawplane.openclaw.config import with_platform_logging
-from clawplane.openclaw.models import harness_of
-from clawplane.openclaw.values import ConfigError
-from clawplane.schemas.agents import AgentSettings, CommonSettings
-from clawplane.schemas.base import Document
+from clawplane.schemas.agents import CommonSettings
 from clawplane.schemas.configurations import Configuration, ConfigurationCreate
-from clawplane.schemas.deployments import AgentRevision, DriverIdentity, Harness, RevisionContent, Rollback
+from clawplane.schemas.deployments import AgentRevision, RevisionContent, Rollback
 from clawplane.schemas.model_proxy import ProxyMode
-from clawplane.schemas.problems import Problem
 from clawplane.schemas.snapshots import NO_WAIVER, SnapshotWaiver
 from clawplane.store import tables
 from clawplane.store.database import Row
-
-_MODES = {"openclaw": "embedded", "codex": "dedicated"}
 
 
 async def deploy(call: Call, query: SnapshotWaiver = NO_WAIVER) -> AgentRevision:
@@ -60,10 +49,12 @@ async def admit_draft(call: Call, snapshots: SnapshotPlan) -> AgentRevision:
     await references.authorize_auth(call, settings.harness_auth)
     configuration = await configurations.load(call, agent.configuration_id)
     await namespaces.require_status(call, namespaces.READY)
-    version = _chosen_version(call, settings) or await _present_version(call, agent, snapshots.first_version)
+    version = freezing.chosen_version(call, settings) or await freezing.present_version(
+        call, agent, snapshots.first_version
+    )
     if settings.openclaw_version and call.plane.drivers.compute.runs_any_version and not snapshots.restore:
         await pins.require_not_undone(call.db, agent.id, version)
-    content = _freeze(call, settings, configuration, version)
+    content = freezing.from_draft(call, settings, configuration, version)
     return await admit(call, agent, content, proxy_mode=settings.model_proxy or "off", snapshots=snapshots)
 
 
@@ -79,13 +70,7 @@ async def admit_again(call: Call, body: Rollback, snapshots: SnapshotPlan) -> Ag
     await call.require("read", call.resource("agent_revision", revision_id))
     if body.restore_state:
         await call.require("operate", call.resource("agent", agent.id))
-    content = repositories.granted_anew(call, revisions.content_of(await revisions.get(call, revision_id)))
-    content = content.model_copy(update={"rollback_of": revision_id, "compute": _compute_identity(call)})
-    compute, harness = call.plane.drivers.compute, content.harness
-    if not compute.runs_any_version and harness.version != (only := compute.default_openclaw_version):
-        if body.restore_state:
-            raise conflict(f"restoreState needs OpenClaw {harness.version}, but this Installation's image runs {only}.")
-        content = content.model_copy(update={"harness": harness.model_copy(update={"version": only})})
+    content = await freezing.from_revision(call, revision_id, restore_state=body.restore_state)
     return await admit(call, agent, content, restore_state=body.restore_state, snapshots=snapshots)
 
 
@@ -97,8 +82,8 @@ async def rehearse(call: Call, name: str, settings: CommonSettings, wanted: Conf
     configuration = Configuration(
         id=plane.new_id("cfg"), namespace_id=namespace.id, generation=1, created_at=plane.now(), **dict(wanted)
     )
-    version = _chosen_version(call, settings) or plane.drivers.compute.default_openclaw_version
-    content = _freeze(call, settings, configuration, version)
+    version = freezing.chosen_version(call, settings) or plane.drivers.compute.default_openclaw_version
+    content = freezing.from_draft(call, settings, configuration, version)
     await _require_deliverable(call, content)
     content = await routing.routed(call, content, settings.model_proxy)
     await _require_runnable(call, revisions.as_revision(plane.new_id("rev"), 1, agent, content), content)
@@ -110,77 +95,6 @@ async def ensure_transport(call: Call, agent: AgentRef) -> None:
         await call.require("read", call.resource("agent", agent.id))
         await call.require("operate", call.resource("agent", agent.id))
         await compute.provision_runtime_credentials(agent)
-
-
-def _chosen_version(call: Call, settings: CommonSettings) -> str | None:
-    compute = call.plane.drivers.compute
-    if compute.runs_any_version:
-        return settings.openclaw_version
-    only = compute.default_openclaw_version
-    if settings.openclaw_version not in (None, only):
-        message = f"This Installation's image decides the version, and runs {only}. Clear openclawVersion."
-        raise ApiError(409, "RESOURCE_CONFLICT", message, problems=[Problem(("openclawVersion",), message)])
-    return only
-
-
-async def _present_version(call: Call, agent: Row, first: str | None) -> str:
-    """A new release of Clawplane must not move an Agent to another OpenClaw unasked."""
-    served = await revisions.last_served(call.db, agent.id)
-    if served is None:
-        return first or call.plane.drivers.compute.default_openclaw_version
-    if isinstance(shown := revisions.render(served), AgentRevision):
-        return shown.harness.version
-    raise conflict(f"Revision {served.number} cannot be read, so its version is unknown. Set openclawVersion.")
-
-
-def _freeze(call: Call, settings: CommonSettings, configuration: Configuration, version: str) -> RevisionContent:
-    if settings.harness_auth is None:
-        raise conflict('harnessAuth is not set. Give the Agent a model key, or {"method": "runtime"} if it needs none.')
-    try:
-        harness_id = harness_of(configuration.values)
-    except ConfigError as error:
-        raise ApiError(400, "INVALID_REQUEST", str(error)) from None
-    if (mode := _MODES[harness_id]) != settings.execution_mode:
-        raise ApiError(400, "INVALID_REQUEST", f"executionMode must be {mode} for the {harness_id} Harness.")
-    harness = Harness(id=harness_id, version=version, mode=settings.execution_mode)
-    sandbox = call.plane.drivers.compute.sandbox_driver
-    try:
-        values = _confined(sandbox, configuration.values, harness) if sandbox else configuration.values
-        effective = with_platform_logging(values, call.plane.agent_log_level)
-    except ConfigError as error:
-        raise conflict(str(error)) from None
-    uses_secrets = configuration.secret_bindings or agents.key_secret(settings.harness_auth)
-    return RevisionContent(
-        backend_id=settings.backend_id,
-        configuration_id=configuration.id,
-        configuration_kind=configuration.kind,
-        configuration_generation=configuration.generation,
-        configuration=effective,
-        harness=harness,
-        compute=_compute_identity(call),
-        harness_auth=settings.harness_auth,
-        credential_sources=settings.credential_sources if isinstance(settings, AgentSettings) else None,
-        sandbox_driver_id=sandbox.id if sandbox else None,
-        secret_driver_id=call.plane.drivers.secret.id if uses_secrets else None,
-        secret_bindings=configuration.secret_bindings,
-        plugins=plugins.freeze(call.plane, settings, harness_id, effective),
-        plugin_approvers=settings.plugin_approvers,
-        repository_credentials=repositories.freeze(call, settings),
-    )
-
-
-def _confined(sandbox: SandboxDriver, values: Document, harness: Harness) -> Document:
-    if harness.mode != "dedicated":
-        raise conflict(f"This Installation runs Agents in the Sandbox {sandbox.id}. Set executionMode to dedicated.")
-    values = sandbox.configure_agent(deepcopy(values), harness)
-    if harness_of(values) != harness.id:
-        raise conflict(f"The Sandbox {sandbox.id} made the Configuration select another Harness, which it may not.")
-    return values
-
-
-def _compute_identity(call: Call) -> DriverIdentity:
-    compute = call.plane.drivers.compute
-    return DriverIdentity(id=compute.id, implementation=compute.implementation)
 
 
 async def checked(
@@ -271,9 +185,4 @@ async def _authorize_secrets(call: Call, agent: AgentRef, content: RevisionConte
         await call.require("operate", secret)
     await _require_deliverable(call, content)
     for secret in needed:
-        ruling = await decide(call.plane, agent.service_principal_id, "operate", secret)
-        if not ruling.decision.allowed:
-            message = (
-                f"The Agent's principal {ruling.principal_id} lacks secret:operate on {secret.id}. Bind it a Role."
-            )
-            await call.deny(secret, message, ruling=ruling, code="AGENT_PRINCIPAL_NOT_AUTHORIZED")
+        await call.require_of_agent(agent, "operate", secret)

@@ -40,14 +40,14 @@ TURN = timedelta(seconds=2 * chatgpt.SECONDS + 66)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Alongside(Call):
+class _WithLoginRow(Call):
     """A Secret's change is audited in its transaction, which is how the login's row commits with it."""
 
     step: Callable[[str], Awaitable[object]]
 
     @staticmethod
-    def of(call: Call, step: Callable[[str], Awaitable[object]]) -> "_Alongside":
-        return _Alongside(step=step, **{field.name: getattr(call, field.name) for field in fields(Call)})
+    def of(call: Call, step: Callable[[str], Awaitable[object]]) -> "_WithLoginRow":
+        return _WithLoginRow(step=step, **{field.name: getattr(call, field.name) for field in fields(Call)})
 
     async def record(self, resource: Resource, **event: Any) -> None:
         await self.step(resource.id)
@@ -56,7 +56,7 @@ class _Alongside(Call):
 
 async def start(call: Call, body: DeviceLoginStart) -> DeviceLogin:
     """Show the person `verificationUrl` and `userCode`, then poll."""
-    agent_id = await _require_offered(call)
+    await _require_offered(call)
     if body.harness_id not in (offered := call.plane.drivers.compute.device_login_harnesses):
         raise invalid_field("harnessId", f"must be {' or '.join(offered)}")
     await namespaces.require_status(call, namespaces.READY)
@@ -65,7 +65,7 @@ async def start(call: Call, body: DeviceLoginStart) -> DeviceLogin:
     now = call.plane.now()
     login = device_logins.insert().values(
         actor_id=call.caller.principal_id,
-        agent_id=agent_id,
+        agent_id=call.agent_id,
         status="pending",
         user_code=code.user_code,
         interval_seconds=interval,
@@ -74,7 +74,9 @@ async def start(call: Call, body: DeviceLoginStart) -> DeviceLogin:
     )
     name = body.name or f"chatgpt-login-{call.request_id[-12:]}"
     wanted = SecretCreate(name=name, value=json.dumps({"deviceAuthId": code.id}))
-    made = await secrets.create(_Alongside.of(call, lambda new: call.db.execute(login.values(secret_id=new))), wanted)
+    made = await secrets.create(
+        _WithLoginRow.of(call, lambda new: call.db.execute(login.values(secret_id=new))), wanted
+    )
     return _render(call, await _get(call, made.data.id))
 
 
@@ -92,7 +94,7 @@ async def poll(call: Call, body: Empty) -> DeviceLogin:
         pause = login.interval_seconds
         try:
             if tokens := await chatgpt.redeem(call.plane.egress, await _code_of(call, login), now):
-                finishing = _Alongside.of(call, lambda _: call.db.execute(own.values(status="ready")))
+                finishing = _WithLoginRow.of(call, lambda _: call.db.execute(own.values(status="ready")))
                 await secrets.update(finishing, SecretUpdate(value=tokens))
         except ApiError as error:
             if error.status != 429:
@@ -131,18 +133,17 @@ async def _remove(plane: Plane, secret: Row) -> None:
         await audit.record(plane, "openclaw.device_login.expire", resource, audit.UNRESOLVED, details=details)
 
 
-async def _require_offered(call: Call) -> str | None:
-    """Returns the ID of the Agent in the path, if there is one."""
+async def _require_offered(call: Call) -> None:
     await namespaces.get(call.db, call.namespace_id)
-    agent_id = (await agents.get(call)).id if "agentId" in call.request.path_params else None
+    if call.agent_id:
+        await agents.get(call)
     if not call.plane.drivers.compute.device_login_harnesses:
         raise not_implemented("No Driver of this Installation offers device authorization.")
-    return agent_id
 
 
 async def _get(call: Call, secret_id: str) -> Row:
     """Only whoever started a login sees it, and under the same path."""
-    place = {"actor_id": call.caller.principal_id, "agent_id": call.request.path_params.get("agentId")}
+    place = {"actor_id": call.caller.principal_id, "agent_id": call.agent_id}
     own = select(device_logins).filter_by(secret_id=secret_id, **place).join(tables.secrets)
     if (login := await call.db.first(own.filter_by(namespace_id=call.namespace_id))) is None:
         raise not_found("That login")

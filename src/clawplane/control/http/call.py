@@ -6,7 +6,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 
 from starlette.requests import Request
 
-from clawplane.contracts import Resource
+from clawplane.contracts import AgentRef, Resource
 from clawplane.control.audit import service as audit
 from clawplane.control.audit.service import Ruling
 from clawplane.control.errors import ApiError, forbidden
@@ -37,6 +37,11 @@ class Caller:
     key_id: str | None = None
     token_id: str | None = None
     """Of the personal token, if that is how a person called."""
+
+    @property
+    def credential(self) -> dict[str, str | None]:
+        """What work that goes on in the caller's name stores, for its audit events."""
+        return {"account_id": self.account_id, "key_id": self.key_id, "token_id": self.token_id}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +74,16 @@ class Call(Visit):
         return self["namespaceId"]
 
     @property
+    def agent_id(self) -> str | None:
+        """None if the path names no Agent."""
+        return self.request.path_params.get("agentId")
+
+    @property
+    def agent_or_namespace(self) -> Resource:
+        """For a handler that serves both: the path's Agent, or its Namespace if it names none."""
+        return self.resource("agent", self.agent_id) if self.agent_id else self.scope
+
+    @property
     def scope(self) -> Resource:
         """For a handler that serves both: the path's Namespace, or the Installation if it names none."""
         if "namespaceId" in self.request.path_params:
@@ -87,6 +102,13 @@ class Call(Visit):
         if not ruling.decision.allowed:
             await self.deny(resource, denial_message(ruling), ruling=ruling)
         self.grants.append(ruling)
+
+    async def require_of_agent(self, agent: AgentRef, action: Action, resource: Resource) -> None:
+        """Like `require`, of the Agent's own principal."""
+        ruling = await decide(self.plane, agent.service_principal_id, action, resource)
+        if not ruling.decision.allowed:
+            lack = f"The Agent's principal {ruling.principal_id} lacks {resource.kind}:{action} on {resource.id}."
+            await self.deny(resource, f"{lack} Bind it a Role.", ruling=ruling, code="AGENT_PRINCIPAL_NOT_AUTHORIZED")
 
     async def deny(
         self, resource: Resource, message: str, *, ruling: Ruling | None = None, code: str = "AUTHORIZATION_DENIED"

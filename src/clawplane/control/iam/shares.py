@@ -2,7 +2,6 @@
 
 from sqlalchemy import ColumnElement, select
 
-from clawplane.contracts import Resource
 from clawplane.control import rows
 from clawplane.control.agents import records as agents
 from clawplane.control.errors import invalid_field, not_found
@@ -23,7 +22,7 @@ def render(row: Row) -> Share:
 
 
 async def list_all(call: Call, query: PageQuery) -> Reply[list[Share]]:
-    await (agents.get(call) if _agent_id(call) else namespaces.get(call.db, call.namespace_id))
+    await (agents.get(call) if call.agent_id else namespaces.get(call.db, call.namespace_id))
     who = subjects.described(call.plane).subquery()
     listed = select(shares.c.seq, shares.c.role, who.c.id, who.c.kind, who.c.name, who.c.email)
     listed = listed.join_from(shares, who, who.c.id == shares.c.subject_id)
@@ -39,19 +38,19 @@ async def create(call: Call, body: ShareCreate) -> Share:
     async with call.db.transaction():
         await namespaces.require_status(call, namespaces.OPEN)
         subject = await _subject(call, body)
-        if _agent_id(call):
+        if call.agent_id:
             await agents.get_writable(call, "edit")
         await reach.hold_still(call.db, call.namespace_id)
         replaced = await _remove(call, subject.subject_id)
         share = await call.db.one(
             shares.insert()
-            .values(id=call.plane.new_id("share"), namespace_id=call.namespace_id, agent_id=_agent_id(call))
+            .values(id=call.plane.new_id("share"), namespace_id=call.namespace_id, agent_id=call.agent_id)
             .values(subject_id=subject.subject_id, role=body.role)
             .returning(shares)
         )
         await built_in.store(call.db, built_in.SHARED[body.role], built_in.VIEWER, built_in.AGENT_PARTS)
         await reach.add_parts(call.plane, ((share, part) for part in await _parts(call, body.role)))
-        await call.record(_shared(call), subjectId=subject.subject_id, role=body.role, replacedRole=replaced)
+        await call.record(call.agent_or_namespace, subjectId=subject.subject_id, role=body.role, replacedRole=replaced)
     return Share(role=body.role, **dict(subject))
 
 
@@ -62,23 +61,15 @@ async def delete(call: Call) -> None:
         role = await _remove(call, call["subjectId"])
         if role is None:
             raise not_found("That share")
-        await call.record(_shared(call), subjectId=call["subjectId"], role=role)
-
-
-def _agent_id(call: Call) -> str | None:
-    return call.request.path_params.get("agentId")
+        await call.record(call.agent_or_namespace, subjectId=call["subjectId"], role=role)
 
 
 def _here(call: Call) -> ColumnElement[bool]:
-    return (shares.c.namespace_id == call.namespace_id) & (shares.c.agent_id == _agent_id(call))
-
-
-def _shared(call: Call) -> Resource:
-    return call.resource("agent", call["agentId"]) if _agent_id(call) else namespaces.as_resource(call.namespace_id)
+    return (shares.c.namespace_id == call.namespace_id) & (shares.c.agent_id == call.agent_id)
 
 
 async def _parts(call: Call, role: ShareRole) -> list[Part]:
-    if _agent_id(call):
+    if call.agent_id:
         return await reach.parts_of(call.db, await agents.get(call), role)
     return [Part(built_in.SHARED[role])]
 

@@ -84,7 +84,7 @@ async def _add(call: Call, body: AgentProvision) -> Row:
                 id=job_id,
                 namespace_id=call.namespace_id,
                 actor_id=caller.principal_id,
-                credential={"account_id": caller.account_id, "key_id": caller.key_id, "token_id": caller.token_id},
+                credential=caller.credential,
                 request_id=body.request_id,
                 fingerprint=_fingerprint(body),
                 request=body.model_dump(mode="json"),

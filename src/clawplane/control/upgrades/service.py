@@ -72,7 +72,6 @@ async def create(call: Call, body: UpgradeCreate) -> Upgrade:
     """The worker deploys each Agent's active revision again with the new version, as you."""
     upgrade_id, caller = call.plane.new_id("upg"), call.caller
     owner = {"namespace_id": call.namespace_id, "actor_id": caller.principal_id}
-    credential = {"account_id": caller.account_id, "key_id": caller.key_id, "token_id": caller.token_id}
     async with call.db.exclusive(f"{call.namespace_id}:upgrades"):
         planned, _ = await _planned(call, body)
         async with call.db.transaction():
@@ -81,7 +80,7 @@ async def create(call: Call, body: UpgradeCreate) -> Upgrade:
             await call.db.execute(
                 upgrades.insert()
                 .values(id=upgrade_id, request_id=call.request_id, created_at=call.plane.now(), **owner)
-                .values(dict(body) | {"version": planned.version, "credential": credential})
+                .values(dict(body) | {"version": planned.version, "credential": caller.credential})
             )
             listed = [
                 dict(member) | {"upgrade_id": upgrade_id, "position": position, "wave": None}
