@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from clawplane.contracts import ServiceIdentity
-from clawplane.control.auth import sessions
+from clawplane.control import rate_limits
+from clawplane.control.auth import records, sessions
 from tests.support.plane import ADMIN
 
 SIGN_IN, KEYS, ACCOUNTS = "/api/auth/sign-in/email", "/api/auth/service-keys", "/api/auth/accounts"
@@ -33,6 +34,17 @@ def test_a_session_from_sign_in_to_sign_out(live_plane, api):
     assert "Max-Age=0" in person.post("/api/auth/sign-out").headers["set-cookie"]
     assert person.get("/api/auth/session").data is None
     assert person.get("/installation").status == 401
+
+
+def test_expired_sessions_and_spent_limits_are_forgotten(live_plane, api, administrator):
+    def kept_after(days):
+        live_plane.clock.ahead = timedelta(days=days)
+        for chore in records.forget_expired, rate_limits.forget_lapsed:
+            live_plane.run(chore(live_plane.plane))
+        return [len(live_plane.sql(f"SELECT 1 FROM occ.{table}")) for table in ("sessions", "rate_limits")]
+
+    assert api.anonymous.post(SIGN_IN, MEMBER).status == 401
+    assert [kept_after(days) for days in (0, 1, 8)] == [[1, 1], [1, 0], [0, 0]]
 
 
 def test_a_session_and_a_key_expire(live_plane, api, administrator):

@@ -25,6 +25,8 @@ class RateLimit:
     name: str
     uses: int
     seconds: int
+    code: str = "RATE_LIMITED"
+    message: str = "Too many attempts. Wait, then try again."
 
     async def spend(self, plane: Plane, *who: str) -> Excess | None:
         now = plane.now()
@@ -46,7 +48,7 @@ class RateLimit:
     async def require(self, plane: Plane, *who: str) -> None:
         """Spend one use, or answer 429."""
         if excess := await self.spend(plane, *who):
-            raise rate_limited("RATE_LIMITED", "Too many attempts. Wait, then try again.", excess.retry_after)
+            raise rate_limited(self.code, self.message, excess.retry_after)
 
     async def refund(self, plane: Plane, *who: str) -> None:
         spent = rate_limits.update().filter_by(key=self._key(plane, *who)).where(rate_limits.c.uses > 0)
@@ -58,3 +60,7 @@ class RateLimit:
     def _key(self, plane: Plane, *who: str) -> str:
         # Hashed, because people type passwords into the email field.
         return plane.auth.sign("rate limit", self.name, *who).hex()
+
+
+async def forget_lapsed(plane: Plane) -> None:
+    await plane.db.execute(rate_limits.delete().where(rate_limits.c.resets_at < plane.now()))

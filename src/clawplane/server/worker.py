@@ -1,8 +1,10 @@
-"""The worker, with the handler for each kind of work."""
+"""The worker, with the handler for each kind of work, and its chores."""
 
 from contextlib import AbstractAsyncContextManager
 
+from clawplane.control import rate_limits
 from clawplane.control.agents import work as agents
+from clawplane.control.auth import records as sign_ins
 from clawplane.control.background import alongside
 from clawplane.control.credential_sources import withdrawal
 from clawplane.control.credential_sources import writes as credential_sources
@@ -40,6 +42,8 @@ CHORES = [
     Chore(sending.send_due, sending.PAUSE_SECONDS),
     Chore(outages.watch, outages.PAUSE_SECONDS),
     Chore(usage.sweep, usage.SWEEP_SECONDS),
+    Chore(sign_ins.forget_expired, 600),
+    Chore(rate_limits.forget_lapsed, 600),
 ]
 
 

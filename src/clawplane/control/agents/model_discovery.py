@@ -19,7 +19,13 @@ from clawplane.openclaw.values import text
 from clawplane.schemas.models import DiscoveredModel, ModelDiscovery
 from clawplane.streams import read_at_most
 
-LOOKUPS = RateLimit("model discovery", uses=30, seconds=60)
+LOOKUPS = RateLimit(
+    "model discovery",
+    uses=30,
+    seconds=60,
+    code="MODEL_DISCOVERY_RATE_LIMITED",
+    message="Too many model lookups. Try again in a minute.",
+)
 SECONDS = 15
 MAX_PAGES = 10
 MAX_PAGE_BYTES = 4 * 1024 * 1024
@@ -30,7 +36,6 @@ CODEX_VERSION = "0.155.1"  # ChatGPT lists the models that this version of Codex
 # OpenAI's list says nothing of what a model does, but for its name.
 _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|dall-e|moderation|transcribe|(^|[-/])tts(-|$)", re.IGNORECASE)
 _NOT_FOR_CHAT_AT_OPENAI = re.compile(r"^(babbage|davinci|sora)|-(instruct|image|audio|realtime)")
-_RATE_LIMITED = "MODEL_DISCOVERY_RATE_LIMITED"
 _NO_LIST = "The provider's answer is not a list of models."
 
 
@@ -41,8 +46,7 @@ async def discover(call: Call, body: ModelDiscovery) -> list[DiscoveredModel]:
     await namespaces.get(call.db, call.namespace_id)
     if body.auth_method == "codex_pat" and (body.provider != "openai" or body.api_key is None):
         raise invalid_field("authMethod", "can be codex_pat only with the provider openai, and the token as apiKey")
-    if excess := await LOOKUPS.spend(call.plane, call.caller.principal_id):
-        raise rate_limited(_RATE_LIMITED, "Too many model lookups. Try again in a minute.", excess.retry_after)
+    await LOOKUPS.require(call.plane, call.caller.principal_id)
     await call.record(namespaces.as_resource(call.namespace_id), kind="access", host=_list_url(body).raw_host)
     try:
         async with asyncio.timeout(SECONDS):
@@ -143,7 +147,7 @@ def _refusal(response: aiohttp.ClientResponse) -> ApiError:
         return ApiError(400, "MODEL_DISCOVERY_CREDENTIALS_REJECTED", message)
     if response.status == 429:
         wait = re.fullmatch(r"[0-9]{1,4}", response.headers.get("retry-after", ""))
-        return rate_limited(_RATE_LIMITED, "The provider is limiting this key's rate.", int(wait[0]) if wait else 60)
+        return rate_limited(LOOKUPS.code, "The provider is limiting this key's rate.", int(wait[0]) if wait else 60)
     if response.status < 400 or response.status in (404, 405):
         return _invalid(f"The provider answered {response.status} and no list of models. Check baseUrl.")
     return _unavailable(f"The provider answered {response.status}. Try again later.")

@@ -1,6 +1,5 @@
 """An account's row, and the changes to it that several routes share."""
 
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy.dialects.postgresql import insert
@@ -89,6 +88,6 @@ async def end_sign_ins(db: Database, account_id: str, *, but: bytes | None = Non
         await db.execute(table.delete().filter_by(account_id=account_id).where(table.c.token_hash != but))
 
 
-async def forget_expired(db: Database, now: datetime) -> None:
+async def forget_expired(plane: Plane) -> None:
     for table in sessions, personal_tokens, logins, sign_in_links, sign_in_attempts:
-        await db.execute(table.delete().where(table.c.expires_at < now))
+        await plane.db.execute(table.delete().where(table.c.expires_at < plane.now()))

@@ -11,8 +11,13 @@ from clawplane.control.secrets.reading import value_for
 from clawplane.schemas.channels import DirectoryLookup, DirectoryPage
 from clawplane.store.tables import agents, configurations
 
-LOOKUPS = RateLimit("channel directory", uses=60, seconds=60)
-_RATE_LIMITED = "CHANNEL_DIRECTORY_RATE_LIMITED"
+LOOKUPS = RateLimit(
+    "channel directory",
+    uses=60,
+    seconds=60,
+    code="CHANNEL_DIRECTORY_RATE_LIMITED",
+    message="Too many lookups. Try again in a minute.",
+)
 
 
 async def lookup(call: Call, body: DirectoryLookup) -> DirectoryPage:
@@ -21,8 +26,7 @@ async def lookup(call: Call, body: DirectoryLookup) -> DirectoryPage:
     await _authorize(call, body, secret)
     if (driver := call.plane.drivers.channel) is None:
         raise not_implemented("No Driver of this Installation offers a channel directory.")
-    if excess := await LOOKUPS.spend(call.plane, call.caller.principal_id):
-        raise rate_limited(_RATE_LIMITED, "Too many lookups. Try again in a minute.", excess.retry_after)
+    await LOOKUPS.require(call.plane, call.caller.principal_id)
     token = await value_for(call.plane, call.namespace_id, secret.id, [driver.host])
     await call.record(secret, kind="access", directory=body.kind)
     try:

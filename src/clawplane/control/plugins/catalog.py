@@ -33,8 +33,13 @@ from clawplane.schemas.plugin_catalog import (
 )
 from clawplane.schemas.secrets import SecretRef
 
-LOOKUPS = RateLimit("plugin discovery", uses=120, seconds=60)
-_RATE_LIMITED = "PLUGIN_DISCOVERY_RATE_LIMITED"
+LOOKUPS = RateLimit(
+    "plugin discovery",
+    uses=120,
+    seconds=60,
+    code="PLUGIN_DISCOVERY_RATE_LIMITED",
+    message="Too many plugin lookups. Try again in a minute.",
+)
 
 
 async def search(call: Call, body: PluginSearch) -> CatalogPage:
@@ -88,8 +93,7 @@ async def _asking(call: Call, body: CatalogAccess) -> AsyncIterator[tuple[Plugin
     saved = None if isinstance(body, OwnCatalogAccess) else agents.render(await agents.get(call)).harness_auth
     driver, credential = _selected(call.plane), None
     if driver.discovery_credential == "required":
-        if excess := await LOOKUPS.spend(call.plane, call.caller.principal_id):
-            raise rate_limited(_RATE_LIMITED, "Too many plugin lookups. Try again in a minute.", excess.retry_after)
+        await LOOKUPS.require(call.plane, call.caller.principal_id)
         own = agents.key_secret(saved)
         if body.oauth_login:
             credential = CatalogCredential("login", await _read(call, driver, body.oauth_login, "oauthLogin"))

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from clawplane.contracts import DriverError
-from clawplane.control.auth.records import forget_expired
 from clawplane.control.background import repeat
 from clawplane.control.logs import log
 from clawplane.control.metrics import Outcome
@@ -22,9 +21,7 @@ from clawplane.control.work.queue import Claim, LeaseLostError, Queue
 from clawplane.control.work.verdicts import GiveUp, Retry, Wait, judge
 from clawplane.failures import cause_of
 from clawplane.schemas.deployments import DeploymentError
-from clawplane.store.tables import rate_limits
 
-SWEEP_SECONDS = 600
 HAND_BACK_SECONDS = 3
 MAINTENANCE_BATCH = 100
 BATCH_PATIENCE_SECONDS = 10
@@ -77,7 +74,6 @@ class Worker:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(_repeat(self._listen, 1))
                 tasks.create_task(_repeat(self._poll, poll_seconds))
-                tasks.create_task(_repeat(self._sweep, SWEEP_SECONDS))
                 for chore in self._chores:
                     tasks.create_task(_repeat(partial(chore.run, self._plane), chore.pause_seconds))
                 tasks.create_task(_repeat(self._maintain, 1))
@@ -212,11 +208,6 @@ class Worker:
             self._woken.set()
             with suppress(TimeoutError):  # a queue that never catches up must not starve maintenance
                 await asyncio.wait_for(self._caught_up.wait(), BATCH_PATIENCE_SECONDS)
-
-    async def _sweep(self) -> None:
-        now = self._plane.now()
-        await forget_expired(self._plane.db, now)
-        await self._plane.db.execute(rate_limits.delete().where(rate_limits.c.resets_at < now))
 
 
 async def _fail(job: Job, error: DeploymentError) -> tuple[Outcome, str]:
