@@ -148,6 +148,8 @@ def test_one_unreadable_row_does_not_break_a_list(live_plane, api):
     [revision] = api.get(f"agents/{broken['id']}/revisions").data
     assert revision["configurationReadError"] == unreadable | {"field": "harness"}
     assert api.post(f"agents/{broken['id']}/deploy").status == 409
+    [namespace] = api.get("/installation/deployment-inventory").data["namespaces"]
+    assert [each["id"] for each in namespace["agents"]] == [broken["id"], whole["id"]]
 
     repair = {"configurationId": broken["configurationId"], "plugins": {}, "harnessAuth": {"method": "runtime"}}
     assert "configurationReadError" not in api.patch(f"agents/{broken['id']}", repair).data

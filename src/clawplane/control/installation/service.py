@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import NoReturn
 
-from sqlalchemy import exists, literal, select
+from sqlalchemy import case, literal, select
 
 from clawplane.contracts import Resource
 from clawplane.control.errors import conflict
 from clawplane.control.http.call import Call, Visit
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.plugins import catalog as plugins
-from clawplane.control.work.items import UNFINISHED
+from clawplane.control.work.items import IS_DEPLOYING
 from clawplane.schemas.installation import (
     Backend,
     DeploymentInventory,
@@ -22,7 +22,7 @@ from clawplane.schemas.installation import (
     Observability,
 )
 from clawplane.store import tables
-from clawplane.store.tables import agents, work
+from clawplane.store.tables import agents
 
 
 async def alive(visit: Visit) -> Health:
@@ -56,11 +56,12 @@ async def observability(call: Call) -> Observability:
 
 async def inventory(call: Call) -> DeploymentInventory:
     """Every Namespace and Agent. It is whole or it is refused, so that an upgrade cannot miss an Agent."""
-    deploying = exists().where(work.c.agent_id == agents.c.id, work.c.kind == "agent_revision", UNFINISHED)
+    saved_mode = agents.c.settings["executionMode"].astext
+    mode = case((saved_mode == "dedicated", saved_mode), else_="embedded")  # one bad row must not break the list
     by_namespace = defaultdict(list)
     for row in await call.db.all(
-        select(agents, agents.c.settings["executionMode"].astext.label("execution_mode"))
-        .add_columns(deploying.label("deployment_in_progress"))
+        select(agents, mode.label("execution_mode"))
+        .add_columns(IS_DEPLOYING.label("deployment_in_progress"))
         .order_by(agents.c.seq)
     ):
         await call.require("read", Resource("agent", row.id, row.namespace_id))

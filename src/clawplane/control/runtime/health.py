@@ -5,23 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import exists
-
 from clawplane.contracts import ComputeDriver, DriverError, NotReadyError, NotSupportedError, Revision
 from clawplane.control.agents import records
 from clawplane.control.deployments import revisions
 from clawplane.control.errors import ApiError
 from clawplane.control.plane import Plane
-from clawplane.control.work.items import UNFINISHED
 from clawplane.schemas.runtime import Pod
 from clawplane.store.database import Row
-from clawplane.store.tables import agents, work
 
 # Longer than a restart takes, on a busy machine too.
 DOWN_AFTER = timedelta(minutes=2)
 LOOK_SECONDS = 15
-IS_DEPLOYING = exists().where(work.c.agent_id == agents.c.id, work.c.kind == "agent_revision", UNFINISHED)
-"""Of an Agent's row. Its gateway may then be away for good reason."""
 _NOT_SERVING = "Its gateway is not serving."
 
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import exists, func, select
 
 from clawplane.control.plane import Plane
-from clawplane.control.runtime.health import IS_DEPLOYING
 from clawplane.control.upgrades.decisions import warning_for, waves
+from clawplane.control.work.items import IS_DEPLOYING
 from clawplane.schemas.upgrades import MemberState, Upgrade, UpgradeMember, UpgradeStatus
 from clawplane.store.database import Database, Row
 from clawplane.store.tables import agents, revisions, upgrades, withdrawals, work

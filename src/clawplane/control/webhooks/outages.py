@@ -8,8 +8,9 @@ from sqlalchemy import literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from clawplane.control.plane import Plane
-from clawplane.control.runtime.health import DOWN_AFTER, IS_DEPLOYING, health_of
+from clawplane.control.runtime.health import DOWN_AFTER, health_of
 from clawplane.control.webhooks.outbox import announce, wants
+from clawplane.control.work.items import IS_DEPLOYING
 from clawplane.schemas.base import format_time
 from clawplane.schemas.webhooks import EventType
 from clawplane.store.database import Row

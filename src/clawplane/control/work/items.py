@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, bindparam, func, literal, null, select
+from sqlalchemy import ColumnElement, bindparam, exists, func, literal, null, select
 from sqlalchemy.dialects.postgresql import insert
 
 from clawplane.store.database import Database, Row
@@ -28,6 +28,8 @@ Kind = Literal[
 ROUTINE: tuple[Kind, ...] = ("maintenance", "agent_repair")
 CHANNEL = "occ_work"
 UNFINISHED = work.c.completed_at.is_(None)
+IS_DEPLOYING = exists().where(work.c.agent_id == agents.c.id, work.c.kind == "agent_revision", UNFINISHED)
+"""Of an Agent's row. Its gateway may then be away for good reason."""
 # Not now(), which stands still for the length of a transaction.
 NOW = func.clock_timestamp()
 
