@@ -163,7 +163,7 @@ def test_a_bad_upload_is_refused_and_leaves_nothing(live_plane, api, store):
         answer = upload(api, content)
         assert (answer.status, reason in answer.message) == (400, True)
     pending = api.post("snapshots", {"openclawVersion": OLDER}).data
-    too_long = {"content-type": "application/x-tar", "content-length": "8000001"}
+    too_long = {"content-type": "application/x-tar; charset=binary", "content-length": "8000001"}
     assert api.put(f"snapshots/{pending['id']}/archive", headers=too_long).status == 413
     fill(store)
     assert "store is full" in upload(api, good).message

@@ -38,6 +38,11 @@ def check_declared_length(request: Request, limit: int) -> None:
         raise _too_large(limit)
 
 
+def check_media_type(request: Request, wanted: str) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != wanted:
+        raise ApiError(415, "UNSUPPORTED_MEDIA_TYPE", f"Send the body with Content-Type: {wanted}.")
+
+
 def check_path(request: Request) -> None:
     for name, value in request.path_params.items():
         if pattern := ID_PATTERNS.get(name):
@@ -74,8 +79,7 @@ async def read_body(request: Request, model: type[BaseModel] | None, limit: int)
         return None
     if not raw:
         raise invalid_field((), "is required: send a JSON object", "REQUIRED")
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise ApiError(415, "UNSUPPORTED_MEDIA_TYPE", "Send the body with Content-Type: application/json.")
+    check_media_type(request, "application/json")
     document = screening.parse(raw)
     try:
         return model.model_validate_json(json.dumps(document), strict=True, by_alias=True, by_name=False)

@@ -11,7 +11,7 @@ from clawplane.contracts import DriverError
 from clawplane.control import rows
 from clawplane.control.agents import records as agents
 from clawplane.control.agents.visibility import is_readable
-from clawplane.control.errors import ApiError, conflict, not_found
+from clawplane.control.errors import conflict, not_found
 from clawplane.control.http import inputs
 from clawplane.control.http.call import Call, Reply
 from clawplane.control.logs import log
@@ -105,8 +105,7 @@ async def upload(call: Call) -> Snapshot:
     if row.status != "pending":
         raise conflict("This snapshot has its archive already. Begin another upload.")
     try:
-        if call.request.headers.get("content-type") != TAR:
-            raise ApiError(415, "UNSUPPORTED_MEDIA_TYPE", f"Send the body with Content-Type: {TAR}.")
+        inputs.check_media_type(call.request, TAR)
         inputs.check_declared_length(call.request, records.vault_of(call.plane).max_bytes)
         return records.render(await transfer.write(call.plane, row, call.request.stream(), call.db.transaction))
     except Exception:
