@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from clawplane.schemas.auth import Email
 from clawplane.schemas.base import Name, Omittable, OpaqueId, Schema
-from clawplane.schemas.iam import ACTIONS, Action, ResourceKind
+from clawplane.schemas.iam import PERMISSION_NAMES, Action, ResourceKind
 
 ShareRole = Literal["owner", "editor", "user", "viewer"]
 SubjectKind = Literal["person", "group", "service_principal"]
@@ -18,7 +18,7 @@ def _exactly_one(**fields: str | None) -> None:
 
 
 def _permission(name: str) -> str:
-    if not any(name == f"{kind}:{action}" for kind, actions in ACTIONS.items() for action in actions):
+    if name not in PERMISSION_NAMES:
         raise ValueError("must be a kind and one of its actions, such as agent:deploy")
     return name
 

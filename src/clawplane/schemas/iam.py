@@ -32,6 +32,7 @@ ACTIONS: dict[ResourceKind, tuple[Action, ...]] = {
     "agent": (*_EDIT, "deploy", "operate", "administer", "read_logs", "chat", "share"),
     "agent_revision": ("read",),
 }
+PERMISSION_NAMES = [f"{kind}:{action}" for kind, actions in ACTIONS.items() for action in actions]
 
 
 class Permission(Schema):

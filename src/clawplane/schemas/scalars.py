@@ -1,4 +1,4 @@
-"""The values that several parts of the Installation file take."""
+"""The values that the Installation file and the API's bodies share."""
 
 import re
 from typing import Annotated

@@ -1,1 +1,1 @@
-"""Wires the control plane's features into its two processes, the API and the worker."""
+"""Wires the control plane's features into its processes: the API, the worker, the model proxy and the broker."""

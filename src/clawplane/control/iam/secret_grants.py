@@ -10,9 +10,11 @@ from clawplane.control.iam import reach
 from clawplane.control.iam.policy import add_policy, permission_of
 from clawplane.control.namespaces import service as namespaces
 from clawplane.schemas.iam import AccessBinding, Role
+from clawplane.store.database import Database
 from clawplane.store.tables import bindings, roles, secrets, shares
 
-_OPERATE = "secret:operate"
+ROLE_NAME = "Use a Secret"
+OPERATE = "secret:operate"
 
 
 async def put(call: Call) -> None:
@@ -42,6 +44,13 @@ async def put(call: Call) -> None:
         await call.record(call.resource("agent", agent.id), accessBinding=binding.model_dump())
 
 
+async def existing_role_id(db: Database, namespace_id: str) -> str | None:
+    """A Namespace's grants share one Role, so that deleted Agents leave none behind."""
+    fitting = select(roles.c.id).filter_by(namespace_id=namespace_id, permissions=[OPERATE]).order_by(roles.c.seq)
+    role_id: str | None = await db.scalar(rows.locked(fitting.limit(1), "keep"))
+    return role_id
+
+
 async def _refuse_borrowed(call: Call, secret: Resource) -> None:
     """The share of an Agent lends its Secrets for that Agent alone. Passed to another, they would outlast the share."""
     granting = next(each for each in call.grants if each.resource == secret).decision.evidence.binding_ids
@@ -51,14 +60,13 @@ async def _refuse_borrowed(call: Call, secret: Resource) -> None:
 
 
 async def _role_id(call: Call) -> str:
-    existing = roles.select().filter_by(namespace_id=call.namespace_id, permissions=[_OPERATE]).order_by(roles.c.seq)
-    if row := await call.db.first(rows.locked(existing.limit(1), "keep")):
-        return str(row.id)
+    if role_id := await existing_role_id(call.db, call.namespace_id):
+        return role_id
     role = Role(
         id=call.plane.new_id("role"),
         namespace_id=call.namespace_id,
-        name="Use a Secret",
-        permissions=[permission_of(_OPERATE)],
+        name=ROLE_NAME,
+        permissions=[permission_of(OPERATE)],
     )
     await add_policy(call.db, Policy(roles=[role]))
     return role.id

@@ -34,10 +34,10 @@ async def find(plane: Plane, *where: ColumnElement[bool]) -> Subject | None:
     return render(row) if row else None
 
 
-async def person(plane: Plane, email: str, field: str = "email") -> Subject:
+async def person(plane: Plane, email: str) -> Subject:
     if found := await find(plane, accounts.c.email == email):
         return found
-    raise invalid_field(field, "must be the email of an account. An administrator can create one")
+    raise invalid_field("email", "must be the email of an account. An administrator can create one")
 
 
 async def group(plane: Plane, name: str) -> Subject:

@@ -9,10 +9,9 @@ from sqlalchemy import select
 from clawplane.contracts import Policy, ServiceIdentity
 from clawplane.control.audit import service as audit
 from clawplane.control.auth.passwords import hash_password
-from clawplane.control.auth.records import add_account
+from clawplane.control.auth.records import add_account, is_administrator
 from clawplane.control.auth.service_keys import add_key
 from clawplane.control.iam.administrators import ROLE_PREFIX
-from clawplane.control.iam.decisions import decide
 from clawplane.control.iam.policy import add_policy
 from clawplane.control.namespaces import service as namespaces
 from clawplane.control.plane import Plane
@@ -81,10 +80,7 @@ async def bootstrap(plane: Plane, founding: Founding, deliver: Callable[[Service
 async def is_founder(plane: Plane, email: str) -> bool:
     """Whether that is the account that bootstrap made, and it still administers the Installation."""
     account = await plane.db.first(select(accounts.c.id, accounts.c.email).order_by(accounts.c.created_at).limit(1))
-    if account is None or account.email != email:
-        return False
-    principal_id = await plane.drivers.iam.lookup_identity(plane.issuer, account.id)
-    return bool(principal_id and (await decide(plane, principal_id, "administer", plane.installation)).decision.allowed)
+    return account is not None and account.email == email and await is_administrator(plane, account.id)
 
 
 async def issue_administrator_key(plane: Plane) -> ServiceKey:

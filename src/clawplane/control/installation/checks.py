@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, func, select, tuple_
 
 from clawplane.control.plane import Plane
 from clawplane.prose import some_of
-from clawplane.schemas.iam import ACTIONS
+from clawplane.schemas.iam import PERMISSION_NAMES
 from clawplane.schemas.installation import BackendType
 from clawplane.store.tables import (
     agents,
@@ -25,7 +25,6 @@ from clawplane.store.tables import (
 )
 
 NAMED = 3
-_PERMISSIONS = [f"{kind}:{action}" for kind, actions in ACTIONS.items() for action in actions]
 
 _FROZEN = revisions.c.content
 _COMPUTE = func.format(
@@ -36,10 +35,10 @@ _SERVES = revisions.c.id == agents.c.active_revision_id
 _RESTRICTED = restrictions.c.resource_kind + ":" + restrictions.c.action
 _UNSOUND = {
     "Roles list a permission that does not exist": select(roles.c.id).where(
-        ~roles.c.permissions.contained_by(_PERMISSIONS)
+        ~roles.c.permissions.contained_by(PERMISSION_NAMES)
     ),
     "Restrictions deny nothing, since their permission does not exist": select(restrictions.c.id).where(
-        _RESTRICTED.not_in(_PERMISSIONS)
+        _RESTRICTED.not_in(PERMISSION_NAMES)
     ),
     "Bindings grant nothing, since their Role is another Namespace's": select(bindings.c.id)
     .join(roles)

@@ -12,16 +12,16 @@ from clawplane.control.configurations import service as configurations
 from clawplane.control.deployments import admission
 from clawplane.control.errors import ApiError
 from clawplane.control.iam import bindings, roles
+from clawplane.control.iam.policy import permission_of
+from clawplane.control.iam.secret_grants import OPERATE, ROLE_NAME, existing_role_id
 from clawplane.control.provisioning import jobs
 from clawplane.control.provisioning.errand import errand_for, save
 from clawplane.control.work.job import Job, WorkFailedError
 from clawplane.schemas.agents import AgentCreate, NewAgent
-from clawplane.schemas.iam import AccessBindingCreate, Permission, RoleCreate
+from clawplane.schemas.iam import AccessBindingCreate, RoleCreate
 from clawplane.schemas.provisioning import AgentProvision, Phase
 from clawplane.store import tables
 from clawplane.store.database import Row
-
-ROLE_NAME = "Use a Secret"
 
 
 async def provision(job: Job) -> None:
@@ -86,12 +86,10 @@ async def _grant_secrets(job: Job, row: Row) -> None:
 
 
 async def _secret_role(job: Job, row: Row) -> str:
-    """A Namespace's jobs share one Role, so that deleted Agents leave none behind."""
-    fitting = select(tables.roles.c.id).filter_by(namespace_id=row.namespace_id, permissions=["secret:operate"])
     async with job.db.exclusive(f"{row.namespace_id}:{ROLE_NAME}"):
-        if role_id := await job.db.scalar(fitting.order_by(tables.roles.c.seq).limit(1)):
-            return str(role_id)
-        role = RoleCreate(name=ROLE_NAME, permissions=[Permission(resource_kind="secret", action="operate")])
+        if role_id := await existing_role_id(job.db, row.namespace_id):
+            return role_id
+        role = RoleCreate(name=ROLE_NAME, permissions=[permission_of(OPERATE)])
         return (await roles.create(errand_for(job, row, "iam.roles.create"), role)).id
 
 

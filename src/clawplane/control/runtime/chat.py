@@ -26,6 +26,7 @@ from clawplane.schemas.base import Document
 from clawplane.schemas.chat import ChatRequest
 from clawplane.store.database import Row
 from clawplane.store.tables import work
+from clawplane.streams import read_at_most
 
 START_WAIT_SECONDS = 120
 RECHECK_SECONDS = 0.25
@@ -101,11 +102,11 @@ async def _start_turn(call: Call, request: Document, stack: AsyncExitStack) -> a
 
 
 async def _whole(answer: aiohttp.ClientResponse) -> bytes:
-    try:
-        await answer.content.readexactly(MAX_WHOLE_REPLY_BYTES)
-    except asyncio.IncompleteReadError as ended:
-        return ended.partial
-    raise _not_to_be_repeated("The reply has 16 MiB or more. Ask for it as a stream.")
+    if (reply := await read_at_most(answer.content.iter_any(), MAX_WHOLE_REPLY_BYTES)) is None:
+        raise _not_to_be_repeated(
+            f"The reply is larger than {MAX_WHOLE_REPLY_BYTES >> 20} MiB. Ask for it as a stream."
+        )
+    return reply
 
 
 def _refusal(status: int) -> ApiError:

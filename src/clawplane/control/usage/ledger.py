@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
+from clawplane.control.background import alongside
 from clawplane.control.logs import log
 from clawplane.control.plane import Plane
 from clawplane.control.usage import book, refusals, standings
@@ -262,17 +263,12 @@ async def open_ledger(plane: Plane, patience: Patience | None = None) -> AsyncIt
     """What is still unwritten when it closes is left to its lease, as after a crash."""
     patience = patience or Patience()
     ledger = Ledger(plane, patience)
-    tasks = [asyncio.create_task(ledger._keep_writing()), asyncio.create_task(ledger._keep_renewing())]
-    try:
-        yield ledger
-    finally:
+    async with alongside(ledger._keep_writing()), alongside(ledger._keep_renewing()):
         try:
+            yield ledger
+        finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(ledger.flush(), patience.outage_seconds)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
 
 
 def _decide(verdict: asyncio.Future[None], error: Exception | None) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from clawplane.control.snapshots.stores import DirectoryStore, Store
 from clawplane.control.snapshots.vault import KEEP_AUTOMATIC_DAYS, Vault
+from clawplane.drivers.cluster import AbsolutePath
 from clawplane.drivers.secret.postgres import KeyFileError, read_keys
 from clawplane.schemas.base import Omittable, Schema
 from clawplane.schemas.scalars import WebUrl, matching
@@ -15,8 +16,6 @@ from clawplane.server.settings.variables import BadValueError, SettingError, Var
 from clawplane.snapshots.archive import MAX_BYTES
 
 GIB = 1024**3
-
-AbsolutePath = Annotated[str, matching(r"/[^\x00]*", "must be an absolute path")]
 
 
 class Bucket(Schema):

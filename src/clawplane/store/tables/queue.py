@@ -10,7 +10,7 @@ work = Table(
     metadata,
     Column("idempotency_key", Text, primary_key=True),
     required("kind"),
-    required("lane", index=True, doc="The Agent, the provisioning job, or else the Namespace"),
+    required("lane", index=True, doc="An Agent, provisioning job, upgrade, credential source or Namespace"),
     namespace_id(),
     Column("agent_id", Text, index=True),
     Column("revision_id", Text, unique=True),
