@@ -19,9 +19,9 @@ from clawplane.credential_files import trusting
 from clawplane.proxy.models.door import Door
 from clawplane.server.installation.drivers import open_secret_driver
 from clawplane.server.lifetime import GRACE_SECONDS, LINGER_SECONDS, serve_until_signalled
+from clawplane.server.listeners import listen
 from clawplane.server.logs import log_as_json
 from clawplane.server.metrics import serving_metrics
-from clawplane.server.services import listen
 from clawplane.server.settings.services import ProxyProcess, read_proxy_process
 from clawplane.server.startup import blaming, open_database, require_installation
 

@@ -1,8 +1,6 @@
 """`serve repository-broker`: the one process that holds the GitHub App's key."""
 
 import asyncio
-import os
-import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +18,7 @@ from clawplane.proxy.repositories.exchange import Broker
 from clawplane.proxy.repositories.server import serving
 from clawplane.proxy.repositories.tokens import Tokens
 from clawplane.server.lifetime import LINGER_SECONDS, serve_until_signalled
+from clawplane.server.listeners import listen_at
 from clawplane.server.settings import SettingError
 from clawplane.server.settings.repository_broker import BrokerProcess, read_broker
 from clawplane.server.startup import blaming, open_database, require_installation
@@ -41,7 +40,7 @@ async def running_broker(settings: BrokerProcess) -> AsyncIterator[Broker]:
         aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar()) as http,
         open_database(settings.database, production=settings.production) as db,
     ):
-        with _listen(settings) as listener:
+        with listen_at(*settings.address, f"{settings.source}: gateway.listen") as listener:
             with blaming(settings.database):
                 found = await require_installation(db)
                 await announce_broker(db, settings.registry.current().backend_id, settings.origin)
@@ -61,16 +60,6 @@ async def running_broker(settings: BrokerProcess) -> AsyncIterator[Broker]:
                     yield broker
                 finally:
                     await asyncio.sleep(LINGER_SECONDS if settings.production else 0)  # for the Service to notice
-
-
-def _listen(settings: BrokerProcess) -> socket.socket:
-    try:
-        return socket.create_server(
-            settings.address, family=socket.AF_INET6 if ":" in settings.address[0] else socket.AF_INET
-        )
-    except OSError as error:
-        reason = os.strerror(error.errno or 0).lower()
-        raise SettingError(f"{settings.source}: gateway.listen cannot be listened on: {reason}.") from None
 
 
 def _following(certificate: Path, key: Path) -> ssl.SSLContext:

@@ -1,7 +1,5 @@
 """`serve api` and `serve worker`: start in order, run until a signal, and stop in reverse."""
 
-import os
-import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import replace
@@ -19,6 +17,7 @@ from clawplane.control.service_accounts.upkeep import keeping_accounts
 from clawplane.schemas.installation import Backend
 from clawplane.server.installation import open_drivers
 from clawplane.server.lifetime import GRACE_SECONDS, LINGER_SECONDS, serve_until_signalled
+from clawplane.server.listeners import listen
 from clawplane.server.logs import log_as_json
 from clawplane.server.metrics import fleet_gauges, serving_metrics
 from clawplane.server.settings import SettingError
@@ -26,7 +25,6 @@ from clawplane.server.settings.docker import SOCKET_HINT
 from clawplane.server.settings.external_sign_in import RECOVERY_USER
 from clawplane.server.settings.services import (
     ApiProcess,
-    Listener,
     ServiceSettings,
     WorkerProcess,
     read_api,
@@ -148,12 +146,3 @@ async def _require_recovery_user(plane: Plane) -> None:
         if await recovery.current(plane.db) is None:
             raise SettingError(message)
         log.warning("startup-warning", message=message)
-
-
-def listen(listener: Listener) -> socket.socket:
-    family = socket.AF_INET6 if listener.host.version == 6 else socket.AF_INET
-    try:
-        return socket.create_server((str(listener.host), listener.port), family=family, backlog=2048)
-    except OSError as error:
-        names, reason = f"{listener.prefix}HOST and {listener.prefix}PORT", os.strerror(error.errno or 0).lower()
-        raise SettingError(f"{names} cannot be listened on: {reason}.") from None
