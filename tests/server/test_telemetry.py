@@ -1,6 +1,7 @@
 """The JSON log and the metrics."""
 
 import ast
+import asyncio
 import logging
 import socket
 import urllib.error
@@ -11,6 +12,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import clawplane
+from clawplane.control.background import repeat
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
 from clawplane.server.logs import log_as_json
@@ -29,6 +31,19 @@ def test_a_line_holds_only_listed_and_harmless_fields(logged):
     assert own == {"severity": "WARN", "service": "api", "event": "a-warning", "status": 200, "workId": "a\nb"}
     assert (library["severity"], library["event"], library["logger"]) == ("ERROR", "library.error", "aiohttp")
     assert "hunter2" not in str(library)
+
+
+async def test_a_chore_logs_what_its_tasks_raised_once(logged):
+    log_as_json("worker")
+    outcomes = iter([*[ExceptionGroup("tasks", [ConnectionError()])] * 2, asyncio.CancelledError()])
+
+    async def step():
+        raise next(outcomes)
+
+    with pytest.raises(asyncio.CancelledError):
+        await repeat(step, 0, failure_event="worker.error")
+    [line] = logged()
+    assert line["cause"].startswith("ConnectionError")
 
 
 def fields_logged(function):
