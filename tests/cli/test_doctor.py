@@ -5,6 +5,7 @@ from datetime import timedelta
 from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
 
@@ -110,6 +111,15 @@ def test_a_server_that_is_away_and_a_key_that_is_wrong(remote):
         found = examine(remote, f"--service-key-file {file}")
         assert (found["server"][:2], found["key"][:6], "hunter2" in found["key"]) == ("ok", "failed", False)
     assert "No Namespace is named" in examine(remote, "-n absent")["namespace"]
+
+
+def test_a_saved_login_plays_no_part_beside_a_key_file(bare_cli, tmp_path):
+    url, logins = f"http://127.0.0.1:{free_port()}", tmp_path / "config/clawplane/logins"
+    logins.mkdir(parents=True)
+    (logins / f"{quote(url, safe='')}.json").write_text("damaged")
+
+    assert "is not a saved login" in bare_cli.error(f"doctor --url {url}")
+    assert "Cannot connect" in examine(bare_cli, f"--url {url} --service-key-file key.json")["server"]
 
 
 def test_agents_that_need_attention(remote, live_plane, api):

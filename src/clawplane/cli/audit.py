@@ -12,7 +12,7 @@ from cyclopts import App, Group, Parameter, validators
 from pydantic.alias_generators import to_camel
 
 from clawplane.cli.arguments import new_file, seconds_in
-from clawplane.cli.output import Columns, Row, as_json, as_yaml, table
+from clawplane.cli.output import Columns, Row, as_entry, as_json, as_yaml, table
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import CommandError, note, one_line, prose, say
 from clawplane.client.audit import AuditLog, Report, read_checkpoint
@@ -185,7 +185,7 @@ def _moment(text: str | None, flag: str) -> datetime | None:
 
 def _line(event: Row, session: Session) -> str:
     if session.options.output != "table":
-        return as_json(event) if session.options.output == "json" else f"---\n{as_yaml(event)}"
+        return as_entry(event, session.options.output)
     cells = (event.get(column) if isinstance(column, str) else column(event) for column in EVENT.values())
     return "  ".join(one_line(cell or "-") for cell in cells)
 

@@ -61,8 +61,7 @@ def _is_installed(need: Requirement) -> bool:
 
 async def _server(session: Session) -> list[Finding]:
     """Each check needs the one before it to have passed."""
-    ca_bundle = session.ca_bundle or (session.saved_login.ca_bundle if session.saved_login else None)
-    transport = Transport(session.url, None, session.timeout_seconds, ca_bundle)
+    transport = Transport(session.url, None, session.timeout_seconds, session.trusted_bundle)
     try:
         server = await check_server(transport)
     finally:

@@ -1,4 +1,4 @@
-"""The commands that run server code, which they import only when they run."""
+"""`up` and `runtime install`. They import server code only when they run."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -22,10 +22,9 @@ _LINK_SECONDS = 30
 
 async def login(url: Url = "", /, *, session: Session) -> None:
     session = _at(url, session)
-    ca_bundle = session.ca_bundle
+    ca_bundle = None
     with suppress(InputError):  # a damaged file is about to be replaced
-        if ca_bundle is None and session.saved_login:
-            ca_bundle = session.saved_login.ca_bundle
+        ca_bundle = session.trusted_bundle
     async with LoginClient(session.url, timeout_seconds=session.timeout_seconds, ca_bundle=ca_bundle) as server:
         is_local, started = is_running(server.url), await server.start()
         note(f"Open {started.url} and enter the code {started.user_code}")

@@ -24,6 +24,11 @@ def render(data: Row | Sequence[Row], columns: Columns, output: Format) -> str:
     return as_json(data, indent=2) if output == "json" else as_yaml(data)
 
 
+def as_entry(row: Row, output: Format) -> str:
+    """One of an endless series: a line of JSON, or a document of YAML."""
+    return as_json(row) if output == "json" else f"---\n{as_yaml(row)}"
+
+
 def table(rows: Sequence[Row], columns: Columns) -> str:
     if not rows:
         return "No resources found."

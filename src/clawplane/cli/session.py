@@ -33,13 +33,13 @@ class Session:
     @cached_property
     def client(self) -> Client:
         """Made when first used, so that a fault in a file is reported even with no server."""
-        url, key, saved = self.url, self._key(), None if self.options.service_key_file else self.saved_login
+        url, key = self.url, self._key()
         return Client(
             url,
             key.key,
             key_namespace_id=key.namespace_id,
             timeout_seconds=self.timeout_seconds,
-            ca_bundle=self.ca_bundle or (saved.ca_bundle if saved else None),
+            ca_bundle=self.trusted_bundle,
         )
 
     @cached_property
@@ -67,6 +67,13 @@ class Session:
     @property
     def ca_bundle(self) -> Path | None:
         return Path(self.options.ca_bundle) if self.options.ca_bundle else None
+
+    @property
+    def trusted_bundle(self) -> Path | None:
+        """The one that is named, or else that of the login which this session acts under."""
+        if self.ca_bundle or self.options.service_key_file:
+            return self.ca_bundle
+        return self.saved_login.ca_bundle if self.saved_login else None
 
     def _key(self) -> KeyFile:
         if self.options.service_key_file:

@@ -7,8 +7,7 @@ from cyclopts import Parameter
 from clawplane.cli.arguments import AgentName
 from clawplane.cli.output import Columns, Row
 from clawplane.cli.session import Session
-from clawplane.client.errors import tolerate
-from clawplane.client.status import TO_INSPECT, Observation, observe_all
+from clawplane.client.status import Observation, held_throughout, observe_all
 from clawplane.client.transport import to_wire
 
 _COLUMNS: Columns = {
@@ -27,9 +26,7 @@ async def status(
 ) -> None:
     namespace = await session.namespace()
     agents = [await namespace.agents.get(reference) for reference in references] or await namespace.agents.list()
-    may = TO_INSPECT
-    with tolerate(404):  # upstream's server cannot say
-        may = frozenset(await namespace.permissions())
+    may = await held_throughout(namespace)
     session.show([_row(seen) for seen in await observe_all(namespace, agents, may)], _COLUMNS)
 
 

@@ -11,7 +11,7 @@ from cyclopts import Parameter, validators
 from clawplane.cli import columns
 from clawplane.cli.arguments import AgentName, RevisionFlag, seconds_in
 from clawplane.cli.options import Format
-from clawplane.cli.output import as_json, as_yaml, table
+from clawplane.cli.output import as_entry, table
 from clawplane.cli.session import Session
 from clawplane.cli.terminal import CommandError, note, one_line, say
 from clawplane.client import AgentClient
@@ -105,7 +105,7 @@ def _print(page: LogPage, output: Format) -> None:
         if output == "table":
             (say if isinstance(record, LogLine) else note)(_in_words(record))
         else:
-            say(as_json(to_wire(record)) if output == "json" else f"---\n{as_yaml(to_wire(record))}")
+            say(as_entry(to_wire(record), output))
 
 
 def _in_words(record: LogRecord) -> str:

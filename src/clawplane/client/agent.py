@@ -72,11 +72,11 @@ class AgentClient:
 
     async def deploy(self, *, if_match: str | None = None, skip_snapshot: bool = False) -> AgentRevision:
         path, query = f"{self._path}/deploy", {"skipSnapshot": skip_snapshot}
-        return (await self._transport.request("POST", path, AgentRevision, query=query, if_match=if_match)).data
+        return await self._transport.call("POST", path, AgentRevision, query=query, if_match=if_match)
 
     async def delete(self, *, skip_snapshot: bool = False) -> Agent:
         """It has only begun. Follow it with `wait_until_deleted`."""
-        return (await self._transport.request("DELETE", self._path, Agent, query={"skipSnapshot": skip_snapshot})).data
+        return await self._transport.call("DELETE", self._path, Agent, query={"skipSnapshot": skip_snapshot})
 
     async def rollback(
         self, to: str | int | None = None, *, restore_state: bool = False, skip_snapshot: bool = False
@@ -84,7 +84,7 @@ class AgentClient:
         """Deploy an earlier revision again, by default the one that served before. The draft stays as it is."""
         body = Rollback(revision_id=None if to is None else await self.revision_id(to), restore_state=restore_state)
         path, query = f"{self._path}/rollback", {"skipSnapshot": skip_snapshot}
-        return (await self._transport.request("POST", path, AgentRevision, body, query=query)).data
+        return await self._transport.call("POST", path, AgentRevision, body, query=query)
 
     async def stop(self) -> Agent:
         return await self._transport.call("POST", f"{self._path}/stop", Agent)
@@ -154,7 +154,7 @@ class AgentClient:
 
     async def logs(self, revision_id: str, query: LogQuery) -> LogPage:
         path = f"{self._deployment_path(revision_id)}/runtime/logs"
-        return (await self._transport.request("GET", path, LogPage, query=to_wire(query))).data
+        return await self._transport.call("GET", path, LogPage, query=to_wire(query))
 
     async def follow_logs(
         self, revision_id: str, query: LogQuery, *, interval_seconds: float = FOLLOW_SECONDS
@@ -209,7 +209,7 @@ class AgentClient:
     async def history(self, conversation: str) -> Sequence[ChatMessage]:
         """The last 200 messages of one of the caller's own conversations, oldest first."""
         path, query = f"{self._path}/chat/history", {"conversation": conversation}
-        return (await self._transport.request("GET", path, list[ChatMessage], query=query)).data
+        return await self._transport.call("GET", path, list[ChatMessage], query=query)
 
     def _newest_first(self, page_size: int) -> AsyncGenerator[Revision, None]:
         return self._transport.pages(f"{self._path}/revisions", Revision, {"limit": page_size})

@@ -41,7 +41,7 @@ class AuditLog:
 
     async def feed(self, wanted: AuditFilter | None = None, *, after: int | None = None) -> AuditFeed:
         query = {**_query(wanted), "after": None if after is None else str(after)}  # a 0 would be left out
-        return (await self._transport.request("GET", f"{self._path}/feed", AuditFeed, query=query)).data
+        return await self._transport.call("GET", f"{self._path}/feed", AuditFeed, query=query)
 
     async def follow(
         self, wanted: AuditFilter | None = None, *, after: int | None = None, interval_seconds: float = FOLLOW_SECONDS
@@ -95,7 +95,7 @@ class AuditChain:
     async def checkpoint(self, position: int | None = None) -> Checkpoint:
         """By default, of the whole log as it is now."""
         query = {"position": position}
-        return (await self._transport.request("GET", "/audit-chain/checkpoint", Checkpoint, query=query)).data
+        return await self._transport.call("GET", "/audit-chain/checkpoint", Checkpoint, query=query)
 
     async def verify(self, checkpoints: Sequence[Checkpoint] = ()) -> Report:
         """Check every event, and that the log still begins with all that each checkpoint stands for."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from clawplane.client.errors import ApiError, ClientError, tolerate
 from clawplane.client.root import NamespaceClient
-from clawplane.client.status import TO_INSPECT, Observation, observe_all
+from clawplane.client.status import Observation, held_throughout, observe_all
 from clawplane.client.transport import Transport
 from clawplane.prose import some_of
 from clawplane.schemas.deployments import AgentRevision
@@ -43,9 +43,7 @@ async def check_server(transport: Transport) -> Finding:
 
 async def check_namespace(namespace: NamespaceClient) -> list[Finding]:
     """What the caller may not read is not judged."""
-    may, about, snapshots = TO_INSPECT, None, None
-    with tolerate(404):  # upstream's server cannot say
-        may = frozenset(await namespace.permissions())
+    may, about, snapshots = await held_throughout(namespace), None, None
     agents = await observe_all(namespace, await namespace.agents.list(), may)
     with tolerate(403):
         about = await namespace.get()

@@ -96,4 +96,4 @@ async def explain(
     transport: Transport, parent: str, permission: str, resource_id: str | None, subject: str | None
 ) -> Explanation:
     query = {"permission": permission, "resource": resource_id, "subject": subject}
-    return (await transport.request("GET", f"{parent}/iam/explain", Explanation, query=query)).data
+    return await transport.call("GET", f"{parent}/iam/explain", Explanation, query=query)

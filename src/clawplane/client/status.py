@@ -71,6 +71,13 @@ class Observation:
         return news or self.expiry or plugins.in_words(self.warnings) or None
 
 
+async def held_throughout(namespace: NamespaceClient) -> Set[str]:
+    """The caller's permissions on the whole Namespace. Upstream's server cannot say, so there everything is tried."""
+    with tolerate(404):
+        return await namespace.permissions()
+    return TO_INSPECT
+
+
 async def observe_all(namespace: NamespaceClient, agents: Iterable[Agent], may: Set[str]) -> list[Observation]:
     """`may` is what the caller holds on the whole Namespace. A share of one Agent can add to it."""
     turns = asyncio.Semaphore(AGENTS_AT_ONCE)

@@ -104,9 +104,17 @@ class Transport:
             raise ClientError(f"{self.origin} gave an answer to {request} that is not Clawplane's.") from None
 
     async def call(
-        self, method: str, path: str, shape: "TypeForm[T]", body: Body | None = None, *, if_match: str | None = None
+        self,
+        method: str,
+        path: str,
+        shape: "TypeForm[T]",
+        body: Body | None = None,
+        *,
+        query: Query | None = None,
+        if_match: str | None = None,
     ) -> T:
-        return (await self.request(method, path, shape, body, if_match=if_match)).data
+        """`request`, for a caller that needs neither the ETag nor the cursor."""
+        return (await self.request(method, path, shape, body, query=query, if_match=if_match)).data
 
     async def pages(self, path: str, shape: "TypeForm[T]", query: Query) -> AsyncGenerator[T, None]:
         """Every item of a list, fetched a page at a time as it is consumed."""

@@ -19,7 +19,7 @@ class Spending:
 
     async def usage(self, per: Period = "day", *, since: date | None = None, until: date | None = None) -> Usage:
         query = to_wire(UsageQuery(per=per, since=since, until=until))
-        return (await self._transport.request("GET", f"{self._owner_path}/usage", Usage, query=query)).data
+        return await self._transport.call("GET", f"{self._owner_path}/usage", Usage, query=query)
 
     async def budget(self) -> BudgetStatus | None:
         with tolerate(404):

@@ -13,7 +13,7 @@ class Webhooks(Collection[Webhook, WebhookCreate]):
     async def deliveries(self, reference: str, limit: int = 50) -> Sequence[Delivery]:
         """The newest first."""
         path = f"{await self._path_of(reference)}/deliveries"
-        return (await self._transport.request("GET", path, list[Delivery], query={"limit": limit})).data
+        return await self._transport.call("GET", path, list[Delivery], query={"limit": limit})
 
     async def ping(self, reference: str) -> Delivery:
         """Queue a test event."""
