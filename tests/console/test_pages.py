@@ -87,6 +87,7 @@ def test_no_form_is_taken_from_another_site_and_none_breaks_on_bad_input(start_p
             answer = administrator.get(f"/console/{page.path.format(agentId=agent['id'], upgradeId='x')}?{query}")
             assert (page.path, query, answer.status < 500) == (page.path, query, True)
     assert post(administrator, "secrets", name="big", value="x" * 1024 * 1024).status == 413
+    assert post(administrator, "secrets?value=a%0Ab", name="in the address").status == 400
     assert administrator.post("/console/secrets", raw=b"name=%ff", headers=FORM).status == 400
 
 

@@ -22,7 +22,7 @@ class VisitorApi(Transport):
         self._app, self._scope = app, request.scope
 
     async def get(self, path: str, **query: str | int | None) -> Any:
-        return (await self.request("GET", path, Any, query=query)).data
+        return await self.call("GET", path, Any, query=query)
 
     async def send(self, method: str, path: str, body: Body | None = None) -> Any:
         return await self.call(method, path, Any, body)

@@ -16,8 +16,8 @@ def link(path: str, **query: object) -> str:
     return f"{ROOT}/{path}" + (f"?{urlencode(given, quote_via=quote, errors='replace')}" if given else "")
 
 
-def pretty(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+def pretty(value: Any, *, sort_keys: bool = False) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, sort_keys=sort_keys)
 
 
 def _time(moment: datetime | str) -> Markup:

@@ -102,7 +102,7 @@ def done(notice: str = "", *, go_to: str = "") -> Response:
 async def with_namespace(visit: Visit, wanted: str) -> Visit:
     """The one that is wanted, or else `default`, or else the first."""
     api = visit.api
-    listed = (await api.request("GET", "/namespaces", list[Namespace], query={"limit": NAMESPACES_IN_MENU})).data
+    listed = await api.call("GET", "/namespaces", list[Namespace], query={"limit": NAMESPACES_IN_MENU})
     visit = replace(visit, namespaces=listed)
     if not wanted:
         return replace(visit, chosen=min(listed, key=lambda each: each.name != DEFAULT_NAMESPACE, default=None))

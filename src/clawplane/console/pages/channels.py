@@ -8,7 +8,7 @@ from clawplane.client import ApiError, InputError, channel_config
 from clawplane.client.agent_file import Key, KeyInSecret, KeyValue
 from clawplane.client.channel_setup import ChannelSetup
 from clawplane.console.pages.agent import AGENT, AgentVisit, at_agent
-from clawplane.console.pages.draft import secret_choices
+from clawplane.console.pages.secrets import secret_choices
 from clawplane.console.visit import Page, Visit, done
 from clawplane.schemas.channel_kinds import KINDS, SLACK, ChannelKind, TokenName
 from clawplane.schemas.channels import DirectoryKind, DirectorySearch

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from clawplane.console.pages.draft import secret_ref
+from clawplane.console.pages.secrets import secret_ref
 from clawplane.console.visit import Page, Visit, done
 from clawplane.schemas.base import Document
 from clawplane.schemas.credential_sources import CredentialSource

@@ -7,31 +7,12 @@ from starlette.responses import Response
 
 from clawplane.client import ApiError, InputError
 from clawplane.client.collection import Versioned
-from clawplane.client.transport import segment, to_wire
+from clawplane.client.transport import to_wire
 from clawplane.console.pages.agent import AGENT, AgentVisit, at_agent
+from clawplane.console.pages.secrets import secret_choices, secret_ref
 from clawplane.console.visit import Page, Visit, done
 from clawplane.documents import DocumentError, parse_documents
-from clawplane.schemas.base import Document
 from clawplane.schemas.configurations import Configuration
-from clawplane.schemas.secrets import Secret
-
-SECRETS_IN_MENU = 500
-
-
-async def secret_choices(visit: Visit) -> dict[str, str]:
-    """Names by ID."""
-    page = await visit.api.request(
-        "GET", f"{visit.namespace_path}/secrets", list[Secret], query={"limit": SECRETS_IN_MENU}
-    )
-    return {secret.id: secret.name for secret in page.data}
-
-
-def secret_ref(visit: Visit, secret_id: str) -> Document:
-    return {"kind": "secret", "namespaceId": visit.namespace.id, "id": secret_id}
-
-
-async def let_agent_use(visit: Visit, agent_id: str, secret_id: str) -> None:
-    await visit.api.send("PUT", f"{visit.namespace_path}/agents/{agent_id}/secret-grants/{segment(secret_id)}")
 
 
 async def _configuration(at: AgentVisit) -> Versioned[Configuration]:
@@ -71,7 +52,7 @@ async def save(visit: Visit) -> Response:
 async def choose_key(visit: Visit) -> Response:
     at, auth = await at_agent(visit), dict[str, Any](method="runtime")
     if visit["secret"]:
-        await let_agent_use(visit, at.agent.id, visit["secret"])
+        await at.handle.grant_secret(visit["secret"])
         auth = {"method": "api_key", "source": secret_ref(visit, visit["secret"])}
     change = {"configurationId": at.agent.configuration_id, "harnessAuth": auth}
     await visit.namespace.agents.update(at.agent.id, change)
@@ -92,7 +73,7 @@ async def set_variable(visit: Visit) -> Response:
     bindings = {name: to_wire(each) for name, each in (draft.value.secret_bindings or {}).items()}
     bindings.pop(visit["variable"], None)
     if visit["secret"]:
-        await let_agent_use(visit, at.agent.id, visit["secret"])
+        await at.handle.grant_secret(visit["secret"])
         bindings[visit["variable"]] = {"source": secret_ref(visit, visit["secret"])}
     change = {"values": draft.value.values, "secretBindings": bindings}
     await visit.namespace.configurations.update(draft.value.id, change, if_match=draft.etag)

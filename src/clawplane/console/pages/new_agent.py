@@ -13,7 +13,7 @@ from clawplane.client import ApiError, InputError
 from clawplane.client.agent_file import AgentSpec
 from clawplane.client.collection import Collection
 from clawplane.client.presets import RenderedPreset, Value, render_preset
-from clawplane.console.pages.draft import let_agent_use, secret_choices, secret_ref
+from clawplane.console.pages.secrets import secret_choices, secret_ref
 from clawplane.console.views import pretty
 from clawplane.console.visit import Page, Visit, done
 from clawplane.openclaw.models import primary_model
@@ -145,10 +145,11 @@ async def create(visit: Visit) -> Response:
     agent = await _create_draft(visit, wanted)
     page, key = visit.link(f"agents/{agent.id}"), getattr(agent.harness_auth, "source", None)
     used = [binding["source"]["id"] for binding in wanted.secret_bindings.values()]
+    handle = await visit.namespace.agent(agent.id)
     try:
         for secret_id in {*used, *([key.id] if key and key.kind == "secret" else [])}:
-            await let_agent_use(visit, agent.id, secret_id)
-        await (await visit.namespace.agent(agent.id)).deploy()
+            await handle.grant_secret(secret_id)
+        await handle.deploy()
     except ApiError as error:
         return done(f"{agent.name} is saved, but was not deployed: {error.message}", go_to=page)
     return done(go_to=page)

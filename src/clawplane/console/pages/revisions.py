@@ -34,13 +34,7 @@ def _lines(revision: Revision | None) -> list[str]:
     if not isinstance(revision, AgentRevision):
         return []
     frozen = revision.model_dump(mode="json", include={"harness", "harness_auth", "secret_bindings"})
-    return pretty(_in_order(frozen | {"configuration": as_written(revision.configuration)})).split("\n")
-
-
-def _in_order(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {key: _in_order(node[key]) for key in sorted(node)}
-    return list(map(_in_order, node)) if isinstance(node, list) else node
+    return pretty(frozen | {"configuration": as_written(revision.configuration)}, sort_keys=True).split("\n")
 
 
 def changes(old: Revision | None, new: Revision) -> list[str] | None:

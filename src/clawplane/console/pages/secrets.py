@@ -5,9 +5,20 @@ from starlette.responses import Response
 from clawplane.client.errors import InputError, tolerate
 from clawplane.client.secrets import KeyRejectedError
 from clawplane.console.visit import Page, Visit, done
+from clawplane.schemas.base import Document
 from clawplane.schemas.secrets import Secret
 
-SECRETS_ON_A_PAGE = 25
+SECRETS_ON_A_PAGE, SECRETS_IN_MENU = 25, 500
+
+
+async def secret_choices(visit: Visit) -> dict[str, str]:
+    """Names by ID."""
+    path, query = f"{visit.namespace_path}/secrets", {"limit": SECRETS_IN_MENU}
+    return {secret.id: secret.name for secret in await visit.api.call("GET", path, list[Secret], query=query)}
+
+
+def secret_ref(visit: Visit, secret_id: str) -> Document:
+    return {"kind": "secret", "namespaceId": visit.namespace.id, "id": secret_id}
 
 
 async def listing(visit: Visit) -> Response:
@@ -23,7 +34,8 @@ async def listing(visit: Visit) -> Response:
 
 def _contents(visit: Visit) -> dict[str, object]:
     """A key that was pasted brings a line end or a space along. A value of several lines is kept as it is."""
-    value = visit["value"] if "\n" not in visit["value"] else visit.form["value"]
+    typed = visit.form.get("value", "")
+    value = typed if "\n" in typed.strip() else typed.strip()
     return {"value": value, "allowedHosts": visit["hosts"].lower().replace(",", " ").split()}
 
 
