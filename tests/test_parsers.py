@@ -22,7 +22,7 @@ from clawplane.client.agent import _text_in
 from clawplane.control.http import proxies
 from clawplane.control.snapshots import plans
 from clawplane.documents import DocumentError, parse_documents
-from clawplane.importing.config_files import parse_dotenv
+from clawplane.importing.dotenv import parse_dotenv
 from clawplane.kube import quota, values, wire
 from clawplane.openclaw import launcher, logs, transfer
 from clawplane.operator.packs.layout import manifest_layout

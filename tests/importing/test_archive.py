@@ -117,6 +117,7 @@ def test_links_are_kept_and_never_followed(read, state, tmp_path):
     workspace = write_files(state / "workspace", {"naïve\udcff": "Odd name."})
     (workspace / "out").symlink_to(write_files(tmp_path / "private", {"diary": "Private."}))
     (workspace / "in").symlink_to(state / "media")
+    (workspace / "profile").symlink_to("../../.openclaw-work")
     os.mkfifo(workspace / "pipe")
 
     reading = read()
@@ -125,8 +126,9 @@ def test_links_are_kept_and_never_followed(read, state, tmp_path):
         "workspace/naïve\udcff": b"Odd name.",
         "workspace/out": f"{tmp_path}/private",
         "workspace/in": "../media",
+        "workspace/profile": "../../.openclaw-work",
     }
-    assert reading.archive.notes == ["These links lead out of the state: workspace/out."]
+    assert reading.archive.notes == ["These links lead out of the state: workspace/out, workspace/profile."]
 
 
 @pytest.mark.parametrize("name", ["../escaped", "link/escaped", "link", "{outside}/escaped"])

@@ -4,7 +4,7 @@ import pytest
 
 from clawplane.client.errors import InputError
 from clawplane.documents import DocumentError
-from clawplane.importing.config_files import parse_dotenv
+from clawplane.importing.dotenv import parse_dotenv
 from clawplane.importing.origin import Origin
 from clawplane.importing.source import Surroundings, read_source
 from tests.support.openclaw_homes import MODEL_KEY, onboarded, write_files

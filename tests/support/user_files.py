@@ -32,7 +32,8 @@ from clawplane.drivers.github import app
 from clawplane.drivers.github.files import BadFileError, read_as
 from clawplane.drivers.github.registry import read_registry
 from clawplane.drivers.secret.postgres import KeyFileError, read_keys
-from clawplane.importing.config_files import parse_dotenv, read_config
+from clawplane.importing.config_files import read_config
+from clawplane.importing.dotenv import parse_dotenv
 from clawplane.importing.origin import Origin
 from clawplane.kube.api import CredentialsError, connect
 from clawplane.local.directory import generated

@@ -97,7 +97,7 @@ class Archive:
         parent = posixpath.dirname(f"/{STATE_FOLDER}/{place}")
         if target.startswith("/") and (rest := self._origin.inside(target)) is not None:
             return posixpath.relpath(f"/{STATE_FOLDER}{rest}", parent)
-        if not posixpath.normpath(posixpath.join(parent, target)).startswith(f"/{STATE_FOLDER}"):
+        if below(f"/{STATE_FOLDER}", posixpath.normpath(posixpath.join(parent, target))) is None:
             self._broken_links.append(place)
         return target
 

@@ -1,6 +1,5 @@
-"""`openclaw.json` with what it includes, and `.env`, read as OpenClaw reads them."""
+"""`openclaw.json` with what it includes, read as OpenClaw reads it."""
 
-import re
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,6 @@ MAX_INCLUDE_DEPTH = 10  # OpenClaw's own
 MAX_INCLUDES = 500
 
 _INCLUDE = "$include"
-_SPACE = r"[^\S\n]*+"
-_QUOTED = "|".join(rf"{quote}(?:\\{quote}|[^{quote}])*{quote}" for quote in "'\"`")
-_LINE = re.compile(
-    rf"{_SPACE}(?:(?:export[^\S\n]++)?(?P<name>[A-Za-z0-9_.-]++)(?:{_SPACE}=|:(?=\s)){_SPACE}"
-    rf"(?:(?P<quoted>{_QUOTED}){_SPACE}(?=#|$)|(?P<bare>[^#\n]*+))|(?P<other>[^#\n]*+)).*\n?",
-    re.MULTILINE,
-)
 
 
 def read_config(origin: Origin, path: Path) -> tuple[Document, list[Path]]:
@@ -78,19 +70,3 @@ def _merged(base: Any, more: Any) -> Any:
     if isinstance(base, dict) and isinstance(more, dict):
         return base | {name: _merged(base.get(name), value) for name, value in more.items()}
     return base + more if isinstance(base, list) and isinstance(more, list) else more
-
-
-def parse_dotenv(text: str) -> tuple[dict[str, str], list[int]]:
-    """The variables, and the numbers of the lines that set none. Python's dotenv reads quotes unlike Node's."""
-    variables, skipped, number = {}, [], 1
-    for line in _LINE.finditer(text):
-        if line["name"]:
-            value = line["quoted"] or line["bare"].strip()
-            if value.startswith('"'):
-                value = value.replace("\\n", "\n").replace("\\r", "\r")
-            is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\"`"
-            variables[line["name"]] = value[1:-1] if is_quoted else value
-        elif line["other"]:
-            skipped.append(number)
-        number += line[0].count("\n")
-    return variables, skipped

@@ -7,8 +7,9 @@ from typing import Any
 
 from clawplane.client.errors import InputError
 from clawplane.documents import parse_json
-from clawplane.importing.config_files import parse_dotenv, read_config
+from clawplane.importing.config_files import read_config
 from clawplane.importing.databases import Contents, read_contents
+from clawplane.importing.dotenv import parse_dotenv
 from clawplane.importing.folders import lay_out
 from clawplane.importing.origin import Origin
 from clawplane.importing.recognition import key_file_setting
