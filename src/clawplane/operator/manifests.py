@@ -4,33 +4,22 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
-from typing import Any
-
-from jsonschema import Draft4Validator
-from jsonschema import ValidationError as SchemaError
-from pydantic import ValidationError
 
 from clawplane.documents import DocumentError, Parsed, read_documents, source_name
-from clawplane.kube.kinds import CONFIG_MAP, SECRET, Key
-from clawplane.openclaw.values import dig, items, section, text
-from clawplane.operator.crd.base import PRESERVE, Section
+from clawplane.kube.kinds import CONFIG_MAP, SECRET
+from clawplane.openclaw.values import items, section, text
+from clawplane.operator.admission import AS_TEXT, MODELS, admit, key_of
+from clawplane.operator.crd.base import Section
 from clawplane.operator.crd.defaults import SINGLETON, DefaultsSpec, with_cluster_defaults
 from clawplane.operator.crd.instance import InstanceSpec
-from clawplane.operator.crd.kubernetes import without_nulls
-from clawplane.operator.definitions import RESOURCES, schema_of
 from clawplane.operator.render.config import UnreadableConfigError, user_config
 from clawplane.operator.render.inputs import Instance, Sources
 from clawplane.operator.render.objects import render
 from clawplane.operator.render.skills import skills_by_workspace
 from clawplane.operator.validation import Findings, validate
 from clawplane.operator.validation.warnings import config_warnings
-from clawplane.schemas.problems import FieldPath, Problem, problems_in
-
-_MODELS = {resource.kind.name: resource.spec for resource in RESOURCES}
-_TEXT = "text; put it in quotes"
-_API_VERSION = RESOURCES[0].kind.api_version
+from clawplane.schemas.problems import FieldPath, Problem
 
 
 @dataclass(frozen=True)
@@ -44,7 +33,7 @@ class Manifest:
 
     @property
     def title(self) -> str:
-        return f"{text(self.parsed.value, 'kind')}/{_key(self.parsed.value).name}"
+        return f"{text(self.parsed.value, 'kind')}/{key_of(self.parsed.value).name}"
 
 
 @dataclass(frozen=True)
@@ -59,7 +48,7 @@ class Manifests:
         if not isinstance(manifest.spec, InstanceSpec):
             return None
         spec = with_cluster_defaults(manifest.spec, self.defaults[-1]) if self.defaults else manifest.spec
-        return Instance(*_key(manifest.parsed.value), spec)
+        return Instance(*key_of(manifest.parsed.value), spec)
 
     def sources(self, instance: Instance) -> Sources:
         return Sources(self.config_maps.get(instance.namespace, {}), self.secrets.get(instance.namespace, {}))
@@ -77,7 +66,7 @@ class Manifests:
         return replace(sources, config_maps=empty | dict(sources.config_maps)), gaps
 
     def findings(self, manifest: Manifest) -> Findings:
-        if isinstance(manifest.spec, DefaultsSpec) and _key(manifest.parsed.value).name != SINGLETON:
+        if isinstance(manifest.spec, DefaultsSpec) and key_of(manifest.parsed.value).name != SINGLETON:
             return Findings([], [Problem(("metadata", "name"), f"is not {SINGLETON}, so these defaults are ignored")])
         if (instance := self.instance(manifest)) is None:
             return Findings(manifest.refusals, [])
@@ -107,12 +96,12 @@ def read_manifests(paths: Sequence[Path]) -> Manifests:
     for parsed in (
         each for path in paths for document in read_documents(path, as_kubectl=True) for each in _objects(document)
     ):
-        document, kind, key = parsed.value, text(parsed.value, "kind"), _key(parsed.value)
+        document, kind, key = parsed.value, text(parsed.value, "kind"), key_of(parsed.value)
         if kind in (CONFIG_MAP.name, SECRET.name):
             held = found.config_maps if kind == CONFIG_MAP.name else found.secrets
             held.setdefault(key.namespace, {})[key.name] = _contents(parsed)
-        elif kind in _MODELS or text(document, "apiVersion").startswith("openclaw.rocks"):
-            found.resources.append(manifest := _manifest(parsed))
+        elif kind in MODELS or text(document, "apiVersion").startswith("openclaw.rocks"):
+            found.resources.append(manifest := Manifest(parsed, *admit(document)))
             if isinstance(manifest.spec, DefaultsSpec) and key.name == SINGLETON:
                 found.defaults.append(manifest.spec)
     if not found.resources:
@@ -136,14 +125,9 @@ def _objects(parsed: Parsed) -> Iterator[Parsed]:
         yield parsed
 
 
-def _key(document: Any) -> Key:
-    name = text(document, "metadata", "name") or text(document, "metadata", "generateName").rstrip("-")
-    return Key(text(document, "metadata", "namespace") or "default", name)
-
-
 def _contents(parsed: Parsed) -> dict[str, bytes]:
     plain, encoded = ("data", "binaryData") if parsed.value["kind"] == CONFIG_MAP.name else ("stringData", "data")
-    if not _key(parsed.value).name:
+    if not key_of(parsed.value).name:
         raise DocumentError(f"{parsed.where(('metadata',))}: metadata.name is required, as text")
     contents = {}
     for part in encoded, plain:
@@ -152,74 +136,6 @@ def _contents(parsed: Parsed) -> dict[str, bytes]:
                 raw = str.encode("" if value is None else value)
                 contents[key] = base64.b64decode(b"".join(raw.split()), validate=True) if part == encoded else raw
             except (TypeError, ValueError):
-                form = "base64" if part == encoded else f"{_TEXT}, or after |"
+                form = "base64" if part == encoded else f"{AS_TEXT}, or after |"
                 raise DocumentError(f"{parsed.where((part, key))}: {part}.{key} must be {form}") from None
     return contents
-
-
-def _manifest(parsed: Parsed) -> Manifest:
-    document = parsed.value
-    refusals = [
-        Problem((name,), "is not a known field; check its spelling and indentation")
-        for name in document
-        if name not in ("apiVersion", "kind", "metadata", "spec", "status")
-    ]
-    if dig(document, "apiVersion") != _API_VERSION:
-        refusals.append(Problem(("apiVersion",), f"must be {_API_VERSION}"))
-    if not _key(document).name:
-        refusals.append(Problem(("metadata", "name"), "is required, as text"))
-    if (model := _MODELS.get(text(document, "kind"))) is None:
-        return Manifest(parsed, None, [*refusals, Problem(("kind",), f"must be one of {', '.join(_MODELS)}")])
-    written = _as_stored({} if document.get("spec") is None else document["spec"])
-    try:
-        spec = model.model_validate(written)
-        faults = [_restated(error) for error in _closed_validator(model).iter_errors(written)]
-    except ValidationError as error:
-        faults = [
-            replace(each, message=each.message.replace("a valid string", _TEXT)) for each in problems_in(error, written)
-        ]
-    refusals += [fault.under("spec") for fault in faults]
-    return Manifest(parsed, None if refusals else spec, refusals)
-
-
-@cache
-def _closed_validator(model: type[Section]) -> Draft4Validator:
-    """For what the models leave alone: the insides of Kubernetes' own types."""
-
-    def closed(schema: Any) -> Any:
-        if not isinstance(schema, dict):
-            return schema
-        known = (
-            {"additionalProperties": False}
-            if "type" in schema and "properties" in schema and PRESERVE not in schema
-            else {}
-        )
-        return {keyword: closed(value) for keyword, value in schema.items()} | known
-
-    return Draft4Validator(closed(schema_of(model)))
-
-
-def _as_stored(node: Any) -> Any:
-    """The API server drops a field that is null, except inside a config."""
-    if not isinstance(node, dict):
-        return without_nulls(node)
-    verbatim = ("raw", "overlay", "configPatch")
-    return {name: value if name in verbatim else _as_stored(value) for name, value in node.items() if value is not None}
-
-
-def _restated(error: SchemaError) -> Problem:
-    path: FieldPath = tuple(error.absolute_path)
-    schema: Any = error.schema
-    written: Any = error.instance
-    match error.validator:
-        case "required":
-            return Problem((*path, next(name for name in schema["required"] if name not in written)), "is required")
-        case "additionalProperties":
-            unknown = next(name for name in written if name not in schema["properties"])
-            return Problem((*path, unknown), "is not a known field; check its spelling and indentation")
-        case "type" if schema["type"] == "string":
-            return Problem(path, f"must be {_TEXT}")
-        case "type":
-            return Problem(path, f"must be of the type {schema['type']}")
-        case _:
-            return Problem(path, "must be a whole number, or text such as 500m or 1Gi")

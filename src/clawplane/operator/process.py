@@ -36,7 +36,7 @@ _WORKERS = 16
 class Settings:
     kubeconfig: Path | None = None
     namespaces: Sequence[str] = ()
-    """None stands for all."""
+    """Empty for all."""
     leader_elect: bool = False
     policy: Policy = field(default_factory=Policy)
     health_address: str = "0"

@@ -73,8 +73,8 @@ async def _advance(context: Context, path: str, last: str, *, begun: bool) -> De
 
 async def _make_first_replicas_claim(context: Context) -> None:
     for template in claim_templates(context.instance):
-        name = context.view.key(f"data-{context.instance.name}-0")
-        await context.view.create(CLAIM, template | {"metadata": template["metadata"] | name._asdict()})
+        key = context.view.key(f"data-{context.instance.name}-0")
+        await context.view.create(CLAIM, template | {"metadata": template["metadata"] | key._asdict()})
 
 
 def _verdict(progress: jobs.Progress, message: str) -> Verdict:

@@ -57,11 +57,11 @@ async def put_ingress(view: View, instance: Instance, report: Report) -> list[tu
     whether Traefik reads Middlewares, and if it does not, they cost the route.
     """
     live, settings = view.get(kinds.INGRESS, instance.name), instance.spec.networking.ingress
-    present = digest(settings.model_dump(exclude_defaults=True))
-    inherited = live is not None and live.notes.get("inherited", present) == present
+    current = digest(settings.model_dump(exclude_defaults=True))
+    inherited = live is not None and live.notes.get("inherited", current) == current
     guards = [] if inherited else safeguards(instance)
     documents = [
-        with_notes(each, {"inherited": present if inherited else "no"}) if each["kind"] == kinds.INGRESS.name else each
+        with_notes(each, {"inherited": current if inherited else "no"}) if each["kind"] == kinds.INGRESS.name else each
         for each in ingress_objects(instance, await put_extras(view, instance, guards, report))
     ]
     if await put_extras(view, instance, documents, report) != documents:  # what serves now may name any Middleware

@@ -24,7 +24,7 @@ from clawplane.operator.render.inputs import Instance
 from clawplane.operator.render.monitoring import OTLP_PORT
 from clawplane.operator.render.pod import GATEWAY_CONTAINER, features_of
 from clawplane.operator.render.storage import claim_templates
-from clawplane.operator.validation.fields import Quibble, at, sections_in, unknown_fields
+from clawplane.operator.validation.fields import UNKNOWN_FIELD, Quibble, at, sections_in, unknown_fields
 from clawplane.operator.validation.rules import IMAGE_MESSAGE, RULES
 from clawplane.schemas.base import Document
 from clawplane.schemas.problems import FieldPath, Problem
@@ -41,7 +41,7 @@ def errors_in(instance: Instance) -> Iterator[Problem]:
             ("metadata", "name"), "must be up to 52 lower-case letters, digits and hyphens, and start with a letter"
         )
     for path in unknown_fields(spec, stored=False):
-        yield Problem(path, "is not a known field; check its spelling and indentation")
+        yield Problem(path, UNKNOWN_FIELD)
     yield from (at(rule.field, rule.message) for rule in RULES if rule.broken(spec))
     for check in _numbers, _content, _networking, _references:
         yield from check(spec)

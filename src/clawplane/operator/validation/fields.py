@@ -6,6 +6,8 @@ from typing import Any
 from clawplane.operator.crd.base import OpenSection, Section
 from clawplane.schemas.problems import FieldPath, Problem
 
+UNKNOWN_FIELD = "is not a known field; check its spelling and indentation"
+
 
 class Quibble(Problem):
     """It breaks a documented rule, and works as written. So it holds up no change."""
