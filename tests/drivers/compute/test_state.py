@@ -86,6 +86,15 @@ def test_a_revision_that_took_over_with_no_start_gets_its_state_back_too(disk):
     assert disk.run("b", "old") == "ab"
 
 
+def test_so_does_the_heir_of_an_heir_that_has_since_started_by_itself(disk):
+    disk.run("a", "old")
+    (disk.path / "served/b.after.a").touch()
+    disk.run("b", "old")
+    (disk.path / "served/d.after.b").touch()
+    disk.run("E", "new", predecessor="d")
+    assert disk.run("d", "old") == "abd"
+
+
 def test_the_state_to_fall_back_on_outlasts_any_number_of_tries(disk):
     disk.run("a", "old")
     for revision in "BCDE":

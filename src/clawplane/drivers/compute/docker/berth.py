@@ -74,8 +74,7 @@ class DockerBerth:
         holder = gateway or check
         if holder is None:
             return Sighting()
-        read = partial(self.engine.read, holder, f"{BUNDLE}/run", MAX_REPORT_BYTES)
-        files = await read() or await read()  # Podman finds nothing if the container ends while it reads
+        files = await self._read(holder, "run")
         stage = next((each for each in get_args(Stage) if each.encode() == files.get(_STAGE)), None)
         return Sighting(
             stage=stage or "new",
@@ -91,7 +90,7 @@ class DockerBerth:
     async def survey(self) -> Survey:
         revisions, gateway = await self.volumes.revision_ids(), await self._gateway()
         running = gateway["Config"]["Labels"].get(REVISION) if gateway else None
-        files = await self.engine.read(gateway, f"{BUNDLE}/{HEIR}", MAX_REPORT_BYTES) if gateway else {}
+        files = await self._read(gateway, HEIR) if gateway else {}
         heir = read_heir(files.get("heir.json", b""))
         return Survey(revisions=revisions, running=running, heir=heir)
 
@@ -220,6 +219,10 @@ class DockerBerth:
         if holder := await self._check_of(revision.id) or await self.gateway_of(revision):
             return holder
         raise DependencyUnavailableError("The revision's containers have just been removed.")
+
+    async def _read(self, holder: DockerContainer, path: str) -> dict[str, bytes]:
+        read = partial(self.engine.read, holder, f"{BUNDLE}/{path}", MAX_REPORT_BYTES)
+        return await read() or await read()  # Podman finds nothing if the container ends while it reads
 
     async def _write(self, revision: Revision, files: Mapping[str, File | None]) -> None:
         await (await self._holder(revision)).put_archive(BUNDLE, archive(files, uid=0, gid=UID))

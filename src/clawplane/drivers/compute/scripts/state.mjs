@@ -175,12 +175,25 @@ function startOnCopy(record, restore) {
   switchTo({ number, image, revisions: [plan.revision] }, record);
 }
 
+function enlist(state) {
+  state.revisions = [...state.revisions, plan.revision].slice(-KEPT_REVISIONS);
+}
+
+// An heir that now starts by itself may have heirs of its own, and `hasRun` follows only one step.
+function enlistHeir(record) {
+  const isInherited = (state) => hasRun(state, plan.revision) && !state.revisions.includes(plan.revision);
+  const inherited = [record.live, ...record.saved].filter(isInherited);
+  inherited.forEach(enlist);
+  return inherited.length > 0;
+}
+
 function chooseState() {
   ownFolder("states");
   agentFolder("served");
   let record = load();
+  const wasHeir = enlistHeir(record);
   const isOwn = (state) => state.image === image && hasRun(state, plan.revision);
-  if (isOwn(record.live)) return;
+  if (isOwn(record.live)) return wasHeir && save(record);
   const [own, isFirstStart] = [record.saved.findLast(isOwn), !fs.existsSync(`served/${plan.revision}`)];
   const staged = plan.stagedState && isFirstStart && !own?.served && !record.live.revisions.includes(plan.revision);
   if (own && !staged) return goBackTo(own, record);
@@ -189,7 +202,7 @@ function chooseState() {
   if (lastGood && !record.live.served) record = switchTo(lastGood, record);
   if (staged) return startOnStaged(record, own);
   if (restore || record.live.image !== image) return startOnCopy(record, restore);
-  record.live.revisions = [...record.live.revisions, plan.revision].slice(-KEPT_REVISIONS);
+  if (!record.live.revisions.includes(plan.revision)) enlist(record.live);
   save(record);
 }
 
