@@ -1,12 +1,21 @@
 """What must be true after a run. Each check is a pure function of the evidence, and yields a line for each fault."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from clawplane.store.database import OUTAGES
 from tests.chaos.callers import PATIENCE_SECONDS
 
 PROMPT_SECONDS = 10
 _LEAVES = {"create": "stopped", "deploy": "running", "rollback": "running", "stop": "stopped", "delete": None}
+
+
+def _names_of(errors):
+    return {name for error in errors for name in (error.__name__, *_names_of(error.__subclasses__()))}
+
+
+_OUTAGE_NAMES = _names_of(OUTAGES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +139,10 @@ def running_agents_keep_serving(seen):
 
 
 def no_process_was_surprised(seen):
-    yield from (f"a process logged {line}" for line in seen.log if "INTERNAL_ERROR" in line or "Traceback" in line)
+    for line in seen.log:
+        cause = re.search(r'"cause": ?"(\w+) at ', line)
+        if "INTERNAL_ERROR" in line or "Traceback" in line or (cause and cause[1] not in _OUTAGE_NAMES):
+            yield f"a process logged {line}"
 
 
 def the_faults_happened(seen):

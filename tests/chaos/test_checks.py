@@ -93,7 +93,10 @@ SPOILED = {
         {"exchanges": [exchange("read", 503, at=100, took=20)]},
     ],
     checks.running_agents_keep_serving: [{"probes": [(101, "a", 503)]}],
-    checks.no_process_was_surprised: [{"log": ['{"code":"INTERNAL_ERROR"}']}],
+    checks.no_process_was_surprised: [
+        {"log": ['{"code":"INTERNAL_ERROR"}']},
+        {"log": ['{"event":"worker.error","cause":"TypeError at repairs.py:43"}']},
+    ],
 }
 
 

@@ -137,6 +137,12 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(api, line, 
             assert isinstance(first.exception(), LeaseLostError)
 
 
+async def test_a_leaders_own_timeout_is_no_lost_lease(api, space):
+    with pytest.raises(TimeoutError):
+        async with Lease(api, space.key("lease"), "first", QUICK).held():
+            raise TimeoutError
+
+
 async def test_a_leader_keeps_the_lease_while_it_runs_and_gives_it_up_when_it_stops(api, space):
     leaders, renewals = [], set()
     async with running(lead(api, space, "first", leaders)):

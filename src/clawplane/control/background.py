@@ -27,12 +27,7 @@ async def repeat(step: Callable[[], Awaitable[None]], pause_seconds: float, *, f
             await step()
             last_cause = None
         except Exception as error:
-            if (cause := cause_of(_first_of(error))) != last_cause:
+            if (cause := cause_of(error)) != last_cause:
                 log.error(failure_event, cause=cause)
                 last_cause = cause
         await asyncio.sleep(pause_seconds)
-
-
-def _first_of(error: Exception) -> Exception:
-    """A task group wraps what its tasks raise, and the wrapper says nothing of the cause."""
-    return _first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

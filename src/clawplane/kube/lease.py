@@ -48,6 +48,8 @@ class Lease:
                     renewing.cancel()
                     await asyncio.wait([renewing])
         except TimeoutError:
+            if not deadline.expired():
+                raise  # the body's own
             raise LeaseLostError(f"The Lease {self._key.name} could not be renewed.") from None
         finally:
             await self._release()

@@ -27,13 +27,13 @@ async def _keep_up(plane: Plane) -> None:
         unwanted = metrics.gauge("occ_service_account_leftovers", "Accounts and credentials still to be deleted.")
     for number in itertools.count():
         try:
+            await remove_expired(plane)
             counts = await expiry.survey(plane, warn=number % ROUNDS_PER_WARNING == 0)
             left = await leftovers.sweep(plane)
             if metrics:
                 for each in get_args(Validity):
                     needed.labels(each).set(counts[each])
                 unwanted.set(left)
-            await remove_expired(plane)
         except Exception as error:
             log.warning("service-account.cleanup-warning", cause=cause_of(error))
         await asyncio.sleep(SECONDS)

@@ -21,6 +21,7 @@ from clawplane.control.work.queue import Claim, LeaseLostError, Queue
 from clawplane.control.work.verdicts import GiveUp, Retry, Wait, judge
 from clawplane.failures import cause_of
 from clawplane.schemas.deployments import DeploymentError
+from clawplane.store.database import OUTAGES
 
 HAND_BACK_SECONDS = 3
 MAINTENANCE_BATCH = 100
@@ -121,9 +122,14 @@ class Worker:
     async def _request_repair(self, namespace_id: str, agent_id: str) -> None:
         while True:
             await asyncio.sleep(self._settings.lease.total_seconds())  # for a call that is still on its way
-            with suppress(Exception):  # the poll logs an outage
+            try:
                 if await repairs.request(self._plane.db, namespace_id, agent_id):
                     return
+            except OUTAGES:
+                continue  # the poll logs it
+            except Exception as error:
+                log.error("worker.error", agentId=agent_id, cause=cause_of(error))
+                return
 
     async def _pass(self, job: Job) -> tuple[Outcome, str | None]:
         claim, handler = job.claim, self._handlers.get(job.claim.kind)
