@@ -156,6 +156,9 @@ def test_merge_keys_that_multiply_are_paid_for_though_their_result_is_small(monk
         values(merging(30))
 
 
-def test_a_kubeconfig_may_repeat_a_key(tmp_path):
-    (file := tmp_path / "config").write_text("current-context: one\ncurrent-context: two\n")
+@pytest.mark.parametrize(
+    "text", ["current-context: one\ncurrent-context: two\n", '{"current-context": "one",\t"current-context": "two"}']
+)
+def test_a_kubeconfig_may_repeat_a_key(tmp_path, text):
+    (file := tmp_path / "config").write_text(text)
     assert read_kubeconfig(file).value == {"current-context": "two"}

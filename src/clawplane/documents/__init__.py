@@ -46,10 +46,11 @@ def read_document(path: Path) -> Parsed:
 
 def read_kubeconfig(path: Path) -> Parsed:
     """As kubectl does, it takes the last of a repeated key."""
-    reader = YamlReader(source_name(path), as_kubectl=True, last_key_wins=True)
-    text = read_text(path)
-    is_json = text.lstrip().startswith("{")  # which may be indented with tabs
-    return _only(parse_documents(text, source_name(path)) if is_json else reader.documents(text), path)
+    text, source = read_text(path), source_name(path)
+    if text.lstrip().startswith("{"):  # JSON may be indented with tabs
+        with suppress(DocumentError):  # or it is YAML's flow style
+            return parse_json(text, source, last_key_wins=True)
+    return _only(YamlReader(source, as_kubectl=True, last_key_wins=True).documents(text), path)
 
 
 def _only(documents: list[Parsed], path: Path) -> Parsed:

@@ -14,13 +14,13 @@ MAX_JSON5_SEPARATORS = 25_000
 """Commas and opening brackets, which bound its values before any is parsed."""
 
 
-def parse_json(text: str, source: str) -> Parsed:
+def parse_json(text: str, source: str, *, last_key_wins: bool = False) -> Parsed:
     tally = Tally(source)
 
     def unique(pairs: Any) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key, value in pairs:
-            if key in mapping:
+            if key in mapping and not last_key_wins:
                 raise DocumentError(f"{source}: has the key {key!r} twice in one object; keep one")
             mapping[key] = value
         return mapping
