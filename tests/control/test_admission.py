@@ -1,9 +1,11 @@
 """What a deploy or a rollback freezes, and what it refuses before any work is queued."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from clawplane.contracts import ResourceConflictError, RevisionFailedError
 from clawplane.testing.model_server import model_config
+from clawplane.testing.waiting import until
 
 
 def test_a_revision_freezes_the_draft(api):
@@ -78,6 +80,24 @@ def test_both_the_deployer_and_the_agent_need_each_secret(live_plane, api):
     assert live_plane.events()[-1]["reasonCode"] == "AGENT_PRINCIPAL_NOT_AUTHORIZED"
     api.bind(agent["servicePrincipalId"], secret["id"], "secret:operate")
     assert api.finished(program.post(path).data)["status"] == "succeeded"
+
+
+def test_a_deploy_that_a_deletion_overtakes_is_no_denial(live_plane, api, monkeypatch):
+    agent, iam = api.new_keyed_agent(api.new_secret()), live_plane.plane.drivers.iam
+    path, authorize = f"agents/{agent['id']}", iam.authorize
+
+    def delete():
+        api.delete(path)
+        until(lambda: api.get(path).status == 404)
+
+    async def overtaken(principal_id, action, resource):
+        if principal_id == agent["servicePrincipalId"]:
+            await asyncio.to_thread(delete)
+        return await authorize(principal_id, action, resource)
+
+    monkeypatch.setattr(iam, "authorize", overtaken)
+    assert api.post(f"{path}/deploy").status == 404
+    assert not live_plane.events("openclaw.agents.deploy")
 
 
 def test_parallel_deploys_are_numbered_in_turn_and_the_last_one_serves(live_plane, api):

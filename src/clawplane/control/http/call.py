@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NoReturn, TypeVar
 
+from sqlalchemy import select
 from starlette.requests import Request
 
 from clawplane.contracts import AgentRef, Resource
 from clawplane.control.audit import service as audit
 from clawplane.control.audit.service import Ruling
-from clawplane.control.errors import ApiError, forbidden
+from clawplane.control.errors import ApiError, forbidden, not_found
 from clawplane.control.iam.decisions import decide, denial_message
 from clawplane.control.plane import Plane
 from clawplane.schemas.audit import AuditActor, EventKind
 from clawplane.schemas.iam import Action, ResourceKind
 from clawplane.store.database import Database
+from clawplane.store.tables import agents
 
 T = TypeVar("T")
 
@@ -107,6 +109,8 @@ class Call(Visit):
         """Like `require`, of the Agent's own principal."""
         ruling = await decide(self.plane, agent.service_principal_id, action, resource)
         if not ruling.decision.allowed:
+            if not await self.db.first(select(agents.c.id).filter_by(id=agent.id)):  # its bindings went with it
+                raise not_found(f"Agent {agent.id}")
             lack = f"The Agent's principal {ruling.principal_id} lacks {resource.kind}:{action} on {resource.id}."
             await self.deny(resource, f"{lack} Bind it a Role.", ruling=ruling, code="AGENT_PRINCIPAL_NOT_AUTHORIZED")
 

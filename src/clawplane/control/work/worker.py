@@ -11,6 +11,7 @@ from pathlib import Path
 
 from clawplane.contracts import DriverError
 from clawplane.control.background import repeat
+from clawplane.control.errors import ApiError
 from clawplane.control.logs import log
 from clawplane.control.metrics import Outcome
 from clawplane.control.plane import Plane
@@ -146,7 +147,7 @@ class Worker:
         except LeaseLostError:
             raise
         except Exception as error:
-            if not isinstance(error, DriverError | WorkFailedError):
+            if not isinstance(error, DriverError | WorkFailedError | ApiError):
                 log.error("worker.error", workId=claim.key, attempt=claim.attempt, cause=cause_of(error))
             return await self._settle(job, handler, error)
 
