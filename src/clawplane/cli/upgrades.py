@@ -93,6 +93,8 @@ async def cancel(upgrade_id: UpgradeId = None, /, *, wait: Wait = False, session
     """Begin no further Agent. Those that are upgraded stay so."""
     upgrades = (await session.namespace()).upgrades
     cancelled = await upgrades.cancel(await _named_or_latest(upgrades, upgrade_id))
+    if cancelled.status == "running":
+        note("Cancelling. The Agents that have begun will finish first.")
     _show(session, await upgrades.wait(cancelled.id, _tell) if wait else cancelled)
 
 
