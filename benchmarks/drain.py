@@ -47,7 +47,7 @@ _SERVING = """
     SELECT count(*) FROM occ.agents JOIN occ.controller_work ON revision_id = active_revision_id
     WHERE state = 'succeeded' AND reason_code = 'REVISION_ACTIVATED'
 """
-_FAILED = "SELECT kind, error FROM occ.controller_work WHERE state <> 'succeeded' LIMIT 1"
+_FAILED = "SELECT kind, error FROM occ.controller_work WHERE state = 'failed_permanent' LIMIT 1"
 
 
 def run(cache: RuntimeCache, folder: Path) -> Iterator[Comparison | Figure]:
