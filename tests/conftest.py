@@ -30,6 +30,18 @@ for name in [name for name in os.environ if name.startswith(AMBIENT)]:
     del os.environ[name]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="also run the tests that are marked `exhaustive`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("exhaustive"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+    # The longest go first, so that no process is left with several of them while the others idle.
+    items.sort(key=lambda item: not item.get_closest_marker("openclaw"))
+
+
 def pytest_collection_finish():
     """Or each full collection walks every module and every test."""
     gc.freeze()

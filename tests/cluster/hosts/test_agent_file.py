@@ -144,6 +144,7 @@ def test_the_same_file_deploys_answers_and_takes_a_new_model_live(open_driver, a
         assert json.loads(clawplane("snapshot", "take", "helper", "--wait", "-o", "json"))["status"] == "ready"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.xdist_group("docker")
 def test_a_conversation_goes_on_after_a_move_from_local_compute_to_kubernetes(applied_on, clawplane, model, tmp_path):
     exported = tmp_path / "helper.snapshot"

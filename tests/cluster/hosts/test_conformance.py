@@ -6,7 +6,7 @@ from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION
 from clawplane.testing.compute import ComputeConformance
 from tests.support.hosts import REAL_OPENCLAW, docker_driver, real_image, ssh_driver
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.exhaustive]
 
 
 @pytest.mark.xdist_group("ssh")

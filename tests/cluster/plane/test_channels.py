@@ -15,7 +15,7 @@ from tests.support.kubernetes import HOST
 from tests.support.kubernetes_compute import options
 from tests.support.telegram import TOKEN, FakeTelegram
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.exhaustive]
 
 FRIEND = 1001
 PATIENCE = 240

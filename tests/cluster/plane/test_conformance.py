@@ -12,7 +12,7 @@ from tests.support.envoy import envoy
 from tests.support.kubernetes import HOST
 from tests.support.kubernetes_compute import ROUTING, options
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.exhaustive]
 
 IMAGE = f"{HOST}:5000/openclaw/openclaw:2026.9.6"
 

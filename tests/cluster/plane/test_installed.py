@@ -242,6 +242,7 @@ class TestAnInstallation:
         )
 
     @pytest.mark.alone
+    @pytest.mark.exhaustive
     def test_a_rollback_and_a_personal_token_keep_the_workspace(self, made, model):
         team = made.team
         assert team.patch(f"secrets/{made.token['id']}", {"value": TOKEN}).status == 200
@@ -251,6 +252,7 @@ class TestAnInstallation:
             assert team.get(f"agents/{agent['id']}/workspace/files/USER.md").data["content"] == agent["name"]
         assert (reply(team.chat(made.dedicated)), model.requests[-1].key) == (model.reply, TOKEN)
 
+    @pytest.mark.exhaustive
     def test_a_harness_that_is_replaced_finds_its_gateway_again(self, made, model):
         harness = ("pods", "-n", managed_namespace(made.team.namespace_id), "-l", "openclaw.dev/workload-role=agent")
         kubectl("delete", *harness)
