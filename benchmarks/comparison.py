@@ -38,7 +38,7 @@ class Figure:
     met = True
 
     def __str__(self) -> str:
-        return f"{self.name:<48} {self.measured:.3g} {self.unit}"
+        return f"{self.name:<48} {self.measured:.4g} {self.unit}"
 
 
 def medians(measure: Callable[[], float], baseline: Callable[[], float], rounds: int) -> tuple[float, float]:

@@ -25,7 +25,7 @@ from tests.support.background import in_background
 from tests.support.fake_gateway import FakeGateway
 from tests.support.model_proxy import KEY, PATHS, PRICE, request_for
 
-LIVES_A_MINUTE = 24
+LIVES_A_MINUTE = 48
 MINUTES = int(os.environ.get("BENCH_MINUTES", "10"))
 WARM_MINUTE = max(1, MINUTES * 3 // 10)
 SAMPLES_A_MINUTE = 6
