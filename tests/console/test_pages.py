@@ -1,15 +1,18 @@
 """The console over plain HTTP."""
 
+import asyncio
 import html
 import re
 from urllib.parse import unquote, urlencode
 
 import pytest
 
+from clawplane.client.secrets import Secrets
 from clawplane.console.pages import PAGES
 from clawplane.console.pages.revisions import as_written
 from clawplane.control.presets.defaults import default_presets
 from clawplane.openclaw.config import with_platform_logging
+from clawplane.testing.waiting import until
 from tests.support.api import some_id
 from tests.support.plane import ADMIN
 
@@ -113,6 +116,18 @@ def test_each_role_is_offered_only_what_it_may_see(live_plane, api, shared):
         )
         assert ("neighbour" in everything, "elsewhere" in everything) == (shared == "namespace", False)
     assert [event["action"] for event in live_plane.events() if event["outcome"] == "denied"] == []
+
+
+def test_a_page_outlasts_an_agent_that_is_deleted_while_it_is_put_together(api, monkeypatch):
+    path, get = f"agents/{api.new_keyed_agent(api.new_secret())['id']}", Secrets.get
+
+    async def overtaken(*arguments):
+        secret = await get(*arguments)
+        await asyncio.to_thread(until, lambda: api.delete(path).status == 404)
+        return secret
+
+    monkeypatch.setattr(Secrets, "get", overtaken)
+    assert ">A deleted Agent<" in api.signed_in(**ADMIN).get("/console/secrets").text
 
 
 def test_forms_make_the_changes_that_they_name(api):

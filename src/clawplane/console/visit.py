@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, Response
 
 from clawplane.client import InputError, NamespaceClient
 from clawplane.client.collection import is_id
+from clawplane.client.errors import tolerate
 from clawplane.client.root import DEFAULT_NAMESPACE
 from clawplane.client.transport import Query, Reply, segment
 from clawplane.console import views
@@ -71,6 +72,12 @@ class Visit:
     def link(self, path: str, **query: object) -> str:
         """To a page, in the same Namespace."""
         return views.link(path, **{"namespace": self.chosen and self.chosen.id} | query)
+
+    async def agent_name(self, agent_id: str) -> str:
+        """Of one that an earlier reply mentioned, and that may have gone since."""
+        with tolerate(404):
+            return (await self.namespace.agents.get(agent_id)).name
+        return "A deleted Agent"
 
     async def page_of(self, path: str, shape: type[T], size: int, **filters: str) -> Reply[list[T]]:
         """The page of a list that the address's `cursor` names."""

@@ -21,7 +21,7 @@ async def listing(visit: Visit) -> Response:
         with tolerate(404):
             issued[account.id] = await visit.namespace.service_accounts.credential_status(account.id)
             for each in issued[account.id].agents:
-                users[each.agent_id] = (await visit.namespace.agents.get(each.agent_id)).name
+                users[each.agent_id] = await visit.agent_name(each.agent_id)
     return visit.show("service_accounts", accounts=page.data, issued=issued, users=users, next_cursor=page.next_cursor)
 
 

@@ -28,7 +28,7 @@ async def listing(visit: Visit) -> Response:
         with tolerate(404):
             secrets.append(secret := await visit.namespace.secrets.get(listed.id))
             for agent_id in secret.consumers.agents[:3] if secret.consumers else []:
-                users[agent_id] = (await visit.namespace.agents.get(agent_id)).name
+                users[agent_id] = await visit.agent_name(agent_id)
     return visit.show("secrets", secrets=secrets, users=users, next_cursor=page.next_cursor)
 
 
