@@ -202,7 +202,7 @@ function chooseState() {
   if (lastGood && !record.live.served) record = switchTo(lastGood, record);
   if (staged) return startOnStaged(record, own);
   if (restore || record.live.image !== image) return startOnCopy(record, restore);
-  if (!record.live.revisions.includes(plan.revision)) enlist(record.live);
+  enlist(record.live);
   save(record);
 }
 
