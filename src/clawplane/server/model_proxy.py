@@ -11,10 +11,12 @@ from typing import Any
 import aiohttp
 from aiohttp import web
 
+from clawplane.control.background import alongside
 from clawplane.control.logs import log
 from clawplane.control.metrics import Metrics
 from clawplane.control.plane import Drivers, Plane
 from clawplane.control.usage.ledger import open_ledger
+from clawplane.control.usage.prices import load_catalog
 from clawplane.credential_files import trusting
 from clawplane.proxy.models.door import Door
 from clawplane.server.installation.drivers import open_secret_driver
@@ -27,8 +29,7 @@ from clawplane.server.startup import blaming, open_database, require_installatio
 
 # A model may think for minutes before its first word.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=15, sock_read=900)
-YOUNG_OBJECTS = 50_000
-"""Between collections. By default, the calls under way are walked many times, though they free their own objects."""
+COLLECT_SECONDS = 1
 
 
 @asynccontextmanager
@@ -77,13 +78,25 @@ async def running_proxy(settings: ProxyProcess) -> AsyncIterator[None]:
             linger_seconds=LINGER_SECONDS if settings.auth.mode == "production" else 0,  # for the Service to notice
             grace_seconds=GRACE_SECONDS,
         ):
-            gc.freeze()  # or each full collection stalls every stream to walk the modules
-            gc.set_threshold(YOUNG_OBJECTS)
+            load_catalog()
+            gc.freeze()  # or each collection stalls every stream to walk the modules and the prices
+            gc.disable()
+            await stack.enter_async_context(alongside(keep_collecting(COLLECT_SECONDS)))
             log.info("model-proxy.started", host=str(settings.listener.host), port=settings.listener.port)
             try:
                 yield
             finally:
                 log.info("model-proxy.draining")
+
+
+async def keep_collecting(seconds: float) -> None:
+    """Collect garbage by the clock, since a count of objects says nothing of their size.
+
+    A low count has the calls under way walked many times. Under a high one, the bodies of failed calls pile up.
+    """
+    while True:
+        await asyncio.sleep(seconds)
+        gc.collect()
 
 
 async def _open_plane(settings: ProxyProcess, stack: AsyncExitStack) -> Plane:

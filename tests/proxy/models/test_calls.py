@@ -1,12 +1,14 @@
 """Calls through the model proxy: real PostgreSQL and HTTP, and stand-ins for the provider."""
 
 import asyncio
+import gc
 import http.client
 import json
 import logging
 import socket
 import ssl
 import threading
+import weakref
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -14,16 +16,17 @@ import openai
 import pytest
 
 from clawplane.contracts import RevisionFailedError
+from clawplane.control.background import alongside
 from clawplane.control.model_proxy.tokens import token_for
 from clawplane.egress import EgressPolicy
 from clawplane.openclaw.config import LOOPBACK_GATEWAY, effective_config
 from clawplane.openclaw.credentials import CredentialError, check_credential
 from clawplane.openclaw.models import key_variable
 from clawplane.proxy.models import door
-from clawplane.server.model_proxy import serving_model_proxy
+from clawplane.server.model_proxy import keep_collecting, serving_model_proxy
 from clawplane.store.database import Database
 from clawplane.testing.model_server_apis import Usage
-from clawplane.testing.waiting import until
+from clawplane.testing.waiting import eventually, until
 from tests.support.api import Api
 from tests.support.background import in_background
 from tests.support.certificates import self_signed
@@ -44,6 +47,15 @@ def spent(proxy, agent, calls):
 
 def set_budget(proxy, agent, usd):
     assert proxy.live.api.put(f"{agent.path}/budget", {"usd": usd}).status == 200
+
+
+@contextmanager
+def no_collector():
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager
@@ -277,6 +289,36 @@ def test_at_the_cap_a_turn_is_told_why_and_a_higher_cap_works_at_once(proxy, new
 
     set_budget(proxy, agent, 1)
     assert words_of(agent, streamed=True) == model.reply
+
+
+@pytest.mark.parametrize("tools", [TOOLS, []], ids=["a turn", "a summary"])
+def test_a_refused_call_is_freed_with_no_help_from_the_collector(proxy, new_agent, model, monkeypatch, tools):
+    agent, read, bodies = new_agent(model.base_url), door.read_request, []
+    set_budget(proxy, agent, 0)
+
+    def watched(*arguments):
+        bodies.append(weakref.ref(asked := read(*arguments)))
+        return asked
+
+    monkeypatch.setattr(door, "read_request", watched)
+    with no_collector():
+        for _ in range(2):  # the ledger remembers its last verdicts
+            assert agent.call(tools=tools).headers["x-clawplane-refusal"] == "CLAWPLANE_OVER_BUDGET"
+        until(lambda: bodies[0]() is None, 10)
+
+
+def test_the_collector_comes_by_the_clock_however_few_objects_are_made(proxy):
+    class Knot:
+        def __init__(self):
+            self.itself = self
+
+    async def wait_until_it_is_freed():
+        async with alongside(keep_collecting(0.01)):
+            knot = weakref.ref(Knot())
+            await eventually(lambda: knot() is None, 10)
+
+    with no_collector():
+        proxy.live.run(wait_until_it_is_freed())
 
 
 def test_a_call_with_no_bound_or_no_price_is_refused_under_a_budget_alone(proxy, new_agent, model):

@@ -137,7 +137,7 @@ class Ledger:
                 raise LedgerUnavailableError from None
             raise
         finally:
-            del self._asks[asked.id]
+            del self._asks[asked.id], verdict  # or it, its error and the callers' frames would hold one another
         self._open[asked.id] = asked
         return asked
 

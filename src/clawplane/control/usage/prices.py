@@ -15,7 +15,7 @@ from clawplane.control.usage.units import NANOS_PER_USD
 from clawplane.schemas.usage import Price
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice
+    from genai_prices.types import ModelInfo, ModelPrice, Provider
 
 PRICED_OPTIONS = ("service_tier", "speed")
 """The fields of a request that change its rates."""
@@ -145,12 +145,16 @@ def _tariff_of(
     return tariff
 
 
+def load_catalog() -> "list[Provider]":
+    from genai_prices.data import providers  # slow to load, and only the proxy needs it
+
+    return providers
+
+
 @lru_cache(maxsize=4096)
 def _catalog_entry(provider: str, base_url: str, model: str) -> "ModelInfo | None":
     """The address says who sends the bill. The provider's name, which a tenant chooses, counts for a gateway."""
-    from genai_prices.data import providers  # slow to load, and only the proxy needs it
-
-    url = URL(base_url)
+    providers, url = load_catalog(), URL(base_url)
     address = f"https://{(url.raw_host or '').rstrip('.')}{url.path}"
     sellers = [each for each in providers if re.match(each.api_pattern, address)]
     sellers = sellers or [each for each in providers if each.id == provider]

@@ -52,10 +52,9 @@ class Door:
             response = await self._serve(request, caller)
             status, code = response.status, response.headers.get(REFUSAL_HEADER)
         except Exception as error:
-            refusal = as_refusal(error)
-            response = _as_error(refusal)
+            response = _as_error(as_refusal(error))  # in a variable, the refusal's traceback would keep the body alive
             if request.transport and not request.transport.is_closing():
-                status, code = refusal.status, refusal.code
+                status, code = response.status, response.headers[REFUSAL_HEADER]
                 if request.writer.output_size:
                     request.transport.close()  # or half a reply would look whole
         finally:
