@@ -4,8 +4,19 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from clawplane.contracts import ResourceConflictError, RevisionFailedError
+from clawplane.openclaw.models import primary_model
 from clawplane.testing.model_server import model_config
 from clawplane.testing.waiting import until
+
+
+def test_a_default_agent_with_only_fallbacks_has_the_primary_model_that_it_inherits(api):
+    values = model_config()
+    values["agents"]["entries"] = {"main": {"model": {"fallbacks": ["anthropic/claude-sonnet-5"]}}}
+
+    frozen = api.deployed(api.new_keyed_agent(api.new_secret(), values))["configuration"]
+
+    assert str(primary_model(frozen)) == values["agents"]["defaults"]["model"]["primary"]
+    assert str(primary_model(values)) == "anthropic/claude-sonnet-5"  # as in a revision of an earlier release
 
 
 def test_a_revision_freezes_the_draft(api):

@@ -87,6 +87,14 @@ def test_the_model_key_is_the_one_that_openclaw_would_use(read, state):
     assert read(ANTHROPIC_API_KEY="asked-for").keys["model-key"] == "asked-for"
 
 
+def test_the_model_is_the_inherited_one_if_the_default_agent_lists_only_fallbacks(read):
+    own = {"agents": {"entries": {"main": {"model": {"fallbacks": ["openrouter/spare"]}}}}}
+    reading = read(with_defaults(own, CLAUDE), ANTHROPIC_API_KEY="for-the-primary")
+
+    assert reading.plan.document["model"] == {"id": "anthropic/claude-opus-5"}
+    assert reading.keys["model-key"] == "for-the-primary"
+
+
 def test_the_model_key_is_in_no_variable_unless_another_setting_needs_it(read):
     files = {".env": f"ACME_KEY={MODEL_KEY}"}
     config = {"models": {"providers": {"acme": {"apiKey": {"source": "env", "id": "ACME_KEY"}}}}}

@@ -9,7 +9,7 @@ from clawplane.openclaw.config import (
 )
 from clawplane.openclaw.credentials import CredentialError, probe_for
 from clawplane.openclaw.launcher import workspace_of
-from clawplane.openclaw.models import default_agent_id, harness_of, key_hosts, model_problems
+from clawplane.openclaw.models import default_agent_id, harness_of, key_hosts, model_problems, with_named_primary
 from clawplane.openclaw.values import ConfigError, dig, walk, with_defaults
 
 ACME = {"baseUrl": "https://acme.example/v1", "api": "openai-completions"}
@@ -186,6 +186,7 @@ def test_any_shape_in_any_place_gets_an_answer_or_a_clear_refusal(value):
         assert isinstance(model_problems(values), list)
         assert isinstance(key_hosts(values), set | None)
         assert workspace_of(values, "/h").startswith("/")
+        assert with_named_primary(values).keys() == values.keys()
         with suppress(ConfigError):
             assert harness_of(values) in ("openclaw", "codex")
         with suppress(ConfigError, CredentialError):

@@ -12,7 +12,7 @@ from clawplane.importing.recognition import is_reference
 from clawplane.importing.source import Source
 from clawplane.openclaw.channels import enabled_channels, packages_needed
 from clawplane.openclaw.config import LOOPBACK_GATEWAY
-from clawplane.openclaw.models import BUILT_IN_PROVIDERS, Model, primary_model, provider_of
+from clawplane.openclaw.models import BUILT_IN_PROVIDERS, Model, primary_model, provider_of, with_named_primary
 from clawplane.openclaw.values import (
     dig,
     expand,
@@ -124,7 +124,7 @@ def _settle_model(config: Document, keyring: Keyring) -> Model:
     for holder, name in places:
         if value := expand(holder.get(name), keyring.variables):
             holder[name] = value
-    if (model := primary_model(config)) is None:
+    if (model := primary_model(with_named_primary(config))) is None:
         raise InputError("The source names no model. Choose one with `openclaw models set PROVIDER/MODEL`.")
     return model
 

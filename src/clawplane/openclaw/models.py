@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -73,9 +74,21 @@ def default_agent_id(values: Document) -> str:
 
 
 def primary_model(values: Document) -> Model | None:
-    return next(
-        _models_of(values, _agents(values).get(default_agent_id(values)), section(values, "agents", "defaults")), None
-    )
+    """The first that the default agent names. For a config that no revision has frozen, see `with_named_primary`."""
+    return next(_models_of(values, _default_agent(values), section(values, "agents", "defaults")), None)
+
+
+def with_named_primary(values: Document) -> Document:
+    """Spells out the primary model that a default agent inherits if it lists only fallbacks.
+
+    `primary_model` cannot infer it: a revision frozen without this holds its first fallback's key.
+    """
+    own, inherited = _default_agent(values), _primary_name(section(values, "agents", "defaults"))
+    if _primary_name(own) or not (inherited and items(own, "model", "fallbacks")):
+        return values
+    named = deepcopy(values)
+    _default_agent(named)["model"]["primary"] = inherited
+    return named
 
 
 def models_in_use(values: Document) -> Iterator[Model]:
@@ -211,11 +224,19 @@ def _agents(values: Document) -> Document:
     return section(values, "agents", "entries") or legacy
 
 
+def _default_agent(values: Document) -> Any:
+    return _agents(values).get(default_agent_id(values))
+
+
+def _primary_name(agent: Any) -> str:
+    return text(agent, "model") or text(agent, "model", "primary")
+
+
 def _models_of(values: Document, *agents: Any) -> Iterator[Model]:
     """Each agent's primary model, then its fallbacks."""
     aliases = {text(policy, "alias"): name for name, policy in section(values, "agents", "defaults", "models").items()}
     for agent in agents:
-        for name in text(agent, "model") or text(agent, "model", "primary"), *items(agent, "model", "fallbacks"):
+        for name in _primary_name(agent), *items(agent, "model", "fallbacks"):
             if name and isinstance(name, str):
                 provider, _, model_id = (name if "/" in name else aliases.get(name, name)).partition("/")
                 yield Model(provider, model_id) if model_id else Model("openai", provider)  # as OpenClaw assumes
