@@ -28,6 +28,10 @@ def worked(answer):
     return unquote(answer.headers["x-notice"])
 
 
+def etag_in(page):
+    return html.unescape(re.search(r'name="etag" value="([^"]+)"', page)[1])
+
+
 def member(api, email):
     account = {"email": email, "password": "p" * 12}
     assert api.signed_in(**ADMIN).post("/api/auth/accounts", account).status == 201
@@ -142,7 +146,9 @@ def test_forms_make_the_changes_that_they_name(api):
     assert "revision 2" in worked(
         post(administrator, f"{own}/config", values="\ufeff{a: 1,}\r\n", etag=etag, then="deploy")
     )
-    worked(post(administrator, f"{own}/revisions/copy", revision=first["id"]))
+    assert post(administrator, f"{own}/revisions/copy", revision=first["id"], etag=etag).status == 412
+    etag = etag_in(administrator.get(f"/console/{own}/revisions").text)
+    worked(post(administrator, f"{own}/revisions/copy", revision=first["id"], etag=etag))
     worked(post(administrator, f"{own}/config/variables", variable="TOKEN"))
     assert (api.get(draft).data["values"], api.get(draft).data.get("secretBindings", {})) == ({"tools": {}}, {})
     assert as_written(with_platform_logging({"logging": {"file": "a"}}, "info")) == {"logging": {"file": "a"}}

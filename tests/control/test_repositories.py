@@ -8,7 +8,7 @@ import pytest
 from clawplane.client.discovery import announce
 from clawplane.contracts import NotReadyError
 from tests.cli.conftest import bare_cli
-from tests.console.test_pages import post, worked
+from tests.console.test_pages import etag_in, post, worked
 from tests.support.certificates import self_signed
 from tests.support.plane import ADMIN
 from tests.support.repositories import ALL_PROFILES, BACKEND, SESSION_SECONDS, repo_driver, write_registry
@@ -105,7 +105,9 @@ def test_an_agent_file_the_cli_and_the_console_edit_the_same_draft(live_plane, a
         person, page = api.signed_in(**ADMIN), f"agents/{cli.json('agent get helper')['id']}/repositories"
         text = person.get(f"/console/{page}").text
         assert all(words in text for words in ("Deploy again to restore access", "acme/guarded", "selected>git-full"))
-        worked(post(person, page, **{"ref:app": "", "ref:docs": "git-read"}))
+        form = {"etag": etag_in(text), "ref:app": "", "ref:docs": "git-read"}
+        worked(post(person, page, **form))
+        assert post(person, page, **form | {"ref:guarded": "git-full"}).status == 412
         assert [row[:2] for row in shown()] == [("docs", "git-read"), ("app", "-")]
         assert post(person, page, **{"ref:secrets": "git-read"}).status == 400
 

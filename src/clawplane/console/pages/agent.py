@@ -29,6 +29,7 @@ _WHY_NO_UI = {
 class AgentVisit:
     visit: Visit
     agent: Agent
+    etag: str | None
     handle: AgentClient
     may: Set[str]
 
@@ -48,9 +49,9 @@ class AgentVisit:
 
 
 async def at_agent(visit: Visit) -> AgentVisit:
-    agent = await visit.api.call("GET", f"{visit.namespace_path}/agents/{visit.step('agentId')}", Agent)
-    handle = await visit.namespace.agent(agent.id)
-    return AgentVisit(visit, agent, handle, await handle.permissions())
+    found = await visit.api.request("GET", f"{visit.namespace_path}/agents/{visit.step('agentId')}", Agent)
+    handle = await visit.namespace.agent(found.data.id)
+    return AgentVisit(visit, found.data, found.etag, handle, await handle.permissions())
 
 
 async def chat(visit: Visit) -> Response:

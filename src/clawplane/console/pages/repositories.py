@@ -24,7 +24,12 @@ async def repositories(visit: Visit) -> Response:
         options, has_driver = [], False
     standings = await at.handle.repositories.overview()
     return await at.show(
-        "agent/repositories", options=options, standings=standings, profiles=PROFILES, has_driver=has_driver
+        "agent/repositories",
+        options=options,
+        standings=standings,
+        profiles=PROFILES,
+        has_driver=has_driver,
+        etag=at.etag,
     )
 
 
@@ -34,7 +39,7 @@ async def save(visit: Visit) -> Response:
     chosen = {name.removeprefix("ref:"): value for name, value in visit.form.items() if name.startswith("ref:")}
     bindings = [{"repositoryRef": ref, "profile": profile} for ref, profile in chosen.items() if profile]
     change = {"configurationId": at.agent.configuration_id, "repositoryBindings": bindings}
-    await visit.namespace.agents.update(at.agent.id, change)
+    await visit.namespace.agents.update(at.agent.id, change, if_match=visit["etag"] or None)
     return done("The draft's repositories are saved. Deploy to use them.")
 
 

@@ -70,7 +70,14 @@ async def _opened(at: AgentVisit, revision: Revision) -> dict[str, Any]:
         "diff": await asyncio.to_thread(changes, other, revision),
         "outcome": await at.handle.deployment(revision.id),
         "values": as_written(revision.configuration) if isinstance(revision, AgentRevision) else None,
+        "draft_etag": await _draft_etag(at),
     }
+
+
+async def _draft_etag(at: AgentVisit) -> str | None:
+    if not {"configuration:read", "configuration:update"} <= at.may:
+        return None
+    return (await at.visit.namespace.configurations.get_versioned(at.agent.configuration_id)).etag
 
 
 async def roll_back(visit: Visit) -> Response:
@@ -85,7 +92,7 @@ async def copy_to_draft(visit: Visit) -> Response:
     if not isinstance(revision, AgentRevision):
         raise InputError(f"Revision {revision.revision} cannot be read.")
     await visit.namespace.configurations.update(
-        at.agent.configuration_id, {"values": as_written(revision.configuration)}
+        at.agent.configuration_id, {"values": as_written(revision.configuration)}, if_match=visit["etag"] or None
     )
     return done(f"The draft now has the config of revision {revision.revision}.", go_to=at.link("config"))
 
