@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from clawplane.contracts import DependencyUnavailableError, ScopeViolationError
 from clawplane.kube.kinds import NAMESPACE, Key
 from clawplane.schemas.base import Document, Schema
+from clawplane.schemas.scalars import AbsolutePath
 
 if TYPE_CHECKING:
     from clawplane.kube.api import Api
@@ -19,15 +20,6 @@ if TYPE_CHECKING:
 DOMAIN = "openclaw.dev"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "openclaw-enterprise"}
 TENANT_LABEL = f"{DOMAIN}/namespace"
-
-
-def _absolute(path: str) -> str:
-    if not path.startswith("/") or "\0" in path:
-        raise ValueError("must be an absolute path")
-    return path
-
-
-AbsolutePath = Annotated[str, AfterValidator(_absolute)]
 
 
 class InCluster(Schema):

@@ -27,6 +27,13 @@ def _web_url(text: str) -> str:
     return text
 
 
+def _absolute(path: str) -> str:
+    if not path.startswith("/") or "\0" in path:
+        raise ValueError("must be an absolute path")
+    return path
+
+
 Text = Annotated[str, matching(r"(?s)\s*\S.*", "must not be empty")]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
+AbsolutePath = Annotated[str, AfterValidator(_absolute)]
 Port = Annotated[int, Field(ge=1, le=65_535)]

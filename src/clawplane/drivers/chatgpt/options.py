@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from clawplane.drivers.cluster import AbsolutePath
 from clawplane.schemas.base import Schema
-from clawplane.schemas.scalars import matching
+from clawplane.schemas.scalars import AbsolutePath, matching
 
 MAX_CREDENTIAL_SECONDS = 30 * 24 * 3600
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from clawplane.drivers.cluster import AbsolutePath
 from clawplane.schemas.base import Schema
+from clawplane.schemas.scalars import AbsolutePath
 
 
 class GitHubConnection(Schema):

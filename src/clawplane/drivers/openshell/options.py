@@ -4,12 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from clawplane.drivers.cluster import AbsolutePath
 from clawplane.kube.kinds import NETWORK_POLICY, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 from clawplane.kube.scalars import DnsName, Labels
 from clawplane.openclaw.values import dig, text
 from clawplane.schemas.base import Document, Omittable, Schema
-from clawplane.schemas.scalars import Port, Text, WebUrl, matching
+from clawplane.schemas.scalars import AbsolutePath, Port, Text, WebUrl, matching
 
 SOURCE_PREFIX = "oce-cs-"
 """Of the providers that stand for credential sources."""

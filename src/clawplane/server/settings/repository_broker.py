@@ -14,13 +14,13 @@ from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 
 from clawplane.credential_files import trusting
-from clawplane.drivers.cluster import AbsolutePath
 from clawplane.drivers.github.app import Addresses, read_key
 from clawplane.drivers.github.files import BadFileError, read_as
 from clawplane.drivers.github.registry import RegistryFile
 from clawplane.proxy.repositories.exchange import Limits
 from clawplane.schemas.base import Name, Omittable, Schema
 from clawplane.schemas.repositories import Profile
+from clawplane.schemas.scalars import AbsolutePath
 from clawplane.server.installation.github import follow_registry
 from clawplane.server.settings import variables as parse
 from clawplane.server.settings.database import DatabaseAccess, read_database

@@ -8,10 +8,9 @@ from pydantic import Field, model_validator
 
 from clawplane.control.snapshots.stores import DirectoryStore, Store
 from clawplane.control.snapshots.vault import KEEP_AUTOMATIC_DAYS, Vault
-from clawplane.drivers.cluster import AbsolutePath
 from clawplane.drivers.secret.postgres import KeyFileError, read_keys
 from clawplane.schemas.base import Omittable, Schema
-from clawplane.schemas.scalars import WebUrl, matching
+from clawplane.schemas.scalars import AbsolutePath, WebUrl, matching
 from clawplane.server.settings.variables import BadValueError, SettingError, Variables, absolute_path
 from clawplane.snapshots.archive import MAX_BYTES
 
