@@ -4,19 +4,8 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from clawplane.contracts import ResourceConflictError, RevisionFailedError
-from clawplane.openclaw.models import primary_model
 from clawplane.testing.model_server import model_config
 from clawplane.testing.waiting import until
-
-
-def test_a_default_agent_with_only_fallbacks_has_the_primary_model_that_it_inherits(api):
-    values = model_config()
-    values["agents"]["entries"] = {"main": {"model": {"fallbacks": ["anthropic/claude-sonnet-5"]}}}
-
-    frozen = api.deployed(api.new_keyed_agent(api.new_secret(), values))["configuration"]
-
-    assert str(primary_model(frozen)) == values["agents"]["defaults"]["model"]["primary"]
-    assert str(primary_model(values)) == "anthropic/claude-sonnet-5"  # as in a revision of an earlier release
 
 
 def test_a_revision_freezes_the_draft(api):
@@ -74,6 +63,21 @@ def test_refusals_leave_no_revision(live_plane, api):
 
     assert live_plane.sql("SELECT FROM occ.revisions") == []
     assert {agent["desiredRuntimeState"] for agent in api.get("agents").data} == {"stopped"}
+
+
+def test_a_key_that_could_be_for_either_of_two_providers_goes_to_neither(api):
+    secret = api.new_secret()
+
+    def deploy(name, **model):
+        values = model_config()
+        values["agents"]["entries"] = {"main": {"model": model}}
+        return api.post(f"agents/{api.new_keyed_agent(secret, values, name)['id']}/deploy")
+
+    unclear = deploy("unclear", fallbacks=["anthropic/claude-sonnet-5"])
+
+    assert (unclear.status, "Add model.primary" in unclear.message) == (400, True)
+    assert deploy("named", primary="acme/m1", fallbacks=["anthropic/claude-sonnet-5"]).status == 202
+    assert deploy("one-provider", fallbacks=["acme/m1"]).status == 202
 
 
 def test_both_the_deployer_and_the_agent_need_each_secret(live_plane, api):

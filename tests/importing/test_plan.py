@@ -92,6 +92,7 @@ def test_the_model_is_the_inherited_one_if_the_default_agent_lists_only_fallback
     reading = read(with_defaults(own, CLAUDE), ANTHROPIC_API_KEY="for-the-primary")
 
     assert reading.plan.document["model"] == {"id": "anthropic/claude-opus-5"}
+    assert reading.config["agents"]["entries"]["main"]["model"]["primary"] == "anthropic/claude-opus-5"
     assert reading.keys["model-key"] == "for-the-primary"
 
 

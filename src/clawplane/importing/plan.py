@@ -72,7 +72,10 @@ def plan_import(source: Source, name: str, version: str | None = None) -> Import
     keyring, config = Keyring(source), deepcopy(source.config)
     for path in _DROPPED:
         _drop(config, path.split("."))
-    model = _settle_model(config, keyring)
+    _expand_model_settings(config, keyring)
+    config = with_named_primary(config)
+    if (model := primary_model(config)) is None:
+        raise InputError("The source names no model. Choose one with `openclaw models set PROVIDER/MODEL`.")
     model_key = _model_key(config, model, keyring)
     _drop(config, ["models", "providers", model.provider, "apiKey"])
     notes = [*source.notes, *_as_embedded(config), *_left_behind(keyring)]
@@ -114,7 +117,7 @@ def _drop(node: Document, path: Sequence[str]) -> None:
     node.pop(name, None)
 
 
-def _settle_model(config: Document, keyring: Keyring) -> Model:
+def _expand_model_settings(config: Document, keyring: Keyring) -> None:
     """The platform must be able to read which model is called, and where."""
     defaults = section(config, "agents", "defaults")
     if isinstance(defaults.get("model"), str):
@@ -124,9 +127,6 @@ def _settle_model(config: Document, keyring: Keyring) -> Model:
     for holder, name in places:
         if value := expand(holder.get(name), keyring.variables):
             holder[name] = value
-    if (model := primary_model(with_named_primary(config))) is None:
-        raise InputError("The source names no model. Choose one with `openclaw models set PROVIDER/MODEL`.")
-    return model
 
 
 def _model_key(config: Document, model: Model, keyring: Keyring) -> Found | None:

@@ -74,21 +74,28 @@ def default_agent_id(values: Document) -> str:
 
 
 def primary_model(values: Document) -> Model | None:
-    """The first that the default agent names. For a config that no revision has frozen, see `with_named_primary`."""
+    """The first that the default agent names, even as a fallback: a revision's key is for that one."""
     return next(_models_of(values, _default_agent(values), section(values, "agents", "defaults")), None)
 
 
 def with_named_primary(values: Document) -> Document:
-    """Spells out the primary model that a default agent inherits if it lists only fallbacks.
-
-    `primary_model` cannot infer it: a revision frozen without this holds its first fallback's key.
-    """
+    """Spells out the primary model that a default agent inherits if it lists only fallbacks."""
     own, inherited = _default_agent(values), _primary_name(section(values, "agents", "defaults"))
     if _primary_name(own) or not (inherited and items(own, "model", "fallbacks")):
         return values
     named = deepcopy(values)
     _default_agent(named)["model"]["primary"] = inherited
     return named
+
+
+def require_one_use_for_key(values: Document) -> None:
+    """Raises `ConfigError` if the key could be meant for either of two providers, since one must never see it."""
+    listed, inherited = primary_model(values), primary_model(with_named_primary(values))
+    if listed and inherited and listed.provider != inherited.provider:
+        raise ConfigError(
+            f'The model of agent "{shorten(default_agent_id(values))}" has only fallbacks, so the key could be for '
+            "either of two providers. Add model.primary there, with the model that the key is for."
+        )
 
 
 def models_in_use(values: Document) -> Iterator[Model]:

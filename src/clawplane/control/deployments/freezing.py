@@ -10,7 +10,7 @@ from clawplane.control.http.call import Call
 from clawplane.control.plugins import policies as plugins
 from clawplane.control.repositories import grants as repositories
 from clawplane.openclaw.config import with_platform_logging
-from clawplane.openclaw.models import harness_of, with_named_primary
+from clawplane.openclaw.models import harness_of, require_one_use_for_key
 from clawplane.openclaw.values import ConfigError
 from clawplane.schemas.agents import AgentSettings, CommonSettings
 from clawplane.schemas.base import Document
@@ -46,9 +46,10 @@ async def present_version(call: Call, agent: Row, first: str | None) -> str:
 def from_draft(call: Call, settings: CommonSettings, configuration: Configuration, version: str) -> RevisionContent:
     if settings.harness_auth is None:
         raise conflict('harnessAuth is not set. Give the Agent a model key, or {"method": "runtime"} if it needs none.')
-    values = with_named_primary(configuration.values)
     try:
-        harness_id = harness_of(values)
+        if agents.key_secret(settings.harness_auth):
+            require_one_use_for_key(configuration.values)
+        harness_id = harness_of(configuration.values)
     except ConfigError as error:
         raise bad_request(str(error)) from None
     if (mode := _MODES[harness_id]) != settings.execution_mode:
@@ -56,8 +57,8 @@ def from_draft(call: Call, settings: CommonSettings, configuration: Configuratio
     harness = Harness(id=harness_id, version=version, mode=settings.execution_mode)
     sandbox = call.plane.drivers.compute.sandbox_driver
     try:
-        confined = _confined(sandbox, values, harness) if sandbox else values
-        effective = with_platform_logging(confined, call.plane.agent_log_level)
+        values = _confined(sandbox, configuration.values, harness) if sandbox else configuration.values
+        effective = with_platform_logging(values, call.plane.agent_log_level)
     except ConfigError as error:
         raise conflict(str(error)) from None
     uses_secrets = configuration.secret_bindings or agents.key_secret(settings.harness_auth)
