@@ -10,6 +10,7 @@ import pytest
 from clawplane.client.secrets import Secrets
 from clawplane.console.pages import PAGES
 from clawplane.console.pages.revisions import as_written
+from clawplane.contracts import DependencyUnavailableError
 from clawplane.control.presets.defaults import default_presets
 from clawplane.openclaw.config import with_platform_logging
 from clawplane.testing.waiting import until
@@ -132,6 +133,17 @@ def test_a_page_outlasts_an_agent_that_is_deleted_while_it_is_put_together(api, 
 
     monkeypatch.setattr(Secrets, "get", overtaken)
     assert ">A deleted Agent<" in api.signed_in(**ADMIN).get("/console/secrets").text
+
+
+def test_the_revisions_are_shown_while_the_draft_cannot_be_read(live_plane, api, monkeypatch):
+    api.deployed(agent := api.new_agent())
+
+    async def down(*_):
+        raise DependencyUnavailableError("The store is away.")
+
+    monkeypatch.setattr(live_plane.plane.drivers.configuration, "read", down)
+    assert api.get(f"configurations/{agent['configurationId']}").status == 503
+    assert api.signed_in(**ADMIN).get(f"/console/agents/{agent['id']}/revisions").status == 200
 
 
 def test_forms_make_the_changes_that_they_name(api):

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from clawplane.client import InputError
 from clawplane.client.agent import Revision
+from clawplane.client.errors import tolerate
 from clawplane.client.plan import PLATFORM_KEYS
 from clawplane.client.status import model_of
 from clawplane.console.pages.agent import AGENT, AgentVisit, at_agent
@@ -75,9 +76,10 @@ async def _opened(at: AgentVisit, revision: Revision) -> dict[str, Any]:
 
 
 async def _draft_etag(at: AgentVisit) -> str | None:
-    if not {"configuration:read", "configuration:update"} <= at.may:
-        return None
-    return (await at.visit.namespace.configurations.get_versioned(at.agent.configuration_id)).etag
+    if {"configuration:read", "configuration:update"} <= at.may:
+        with tolerate(403, 404, 409, 503):  # a rollback needs no draft
+            return (await at.visit.namespace.configurations.get_versioned(at.agent.configuration_id)).etag
+    return None
 
 
 async def roll_back(visit: Visit) -> Response:
