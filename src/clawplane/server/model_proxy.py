@@ -80,7 +80,6 @@ async def running_proxy(settings: ProxyProcess) -> AsyncIterator[None]:
         ):
             load_catalog()
             gc.freeze()  # or each collection stalls every stream to walk the modules and the prices
-            gc.disable()
             await stack.enter_async_context(alongside(keep_collecting(COLLECT_SECONDS)))
             log.info("model-proxy.started", host=str(settings.listener.host), port=settings.listener.port)
             try:
@@ -94,9 +93,13 @@ async def keep_collecting(seconds: float) -> None:
 
     A low count has the calls under way walked many times. Under a high one, the bodies of failed calls pile up.
     """
-    while True:
-        await asyncio.sleep(seconds)
-        gc.collect()
+    gc.disable()
+    try:
+        while True:
+            await asyncio.sleep(seconds)
+            gc.collect()
+    finally:
+        gc.enable()
 
 
 async def _open_plane(settings: ProxyProcess, stack: AsyncExitStack) -> Plane:

@@ -291,10 +291,13 @@ def test_at_the_cap_a_turn_is_told_why_and_a_higher_cap_works_at_once(proxy, new
     assert words_of(agent, streamed=True) == model.reply
 
 
-@pytest.mark.parametrize("tools", [TOOLS, []], ids=["a turn", "a summary"])
-def test_a_refused_call_is_freed_with_no_help_from_the_collector(proxy, new_agent, model, monkeypatch, tools):
-    agent, read, bodies = new_agent(model.base_url), door.read_request, []
-    set_budget(proxy, agent, 0)
+@pytest.mark.parametrize(
+    ("usd", "tools", "code"),
+    [(0, TOOLS, "CLAWPLANE_OVER_BUDGET"), (0, [], "CLAWPLANE_OVER_BUDGET"), (20, [], "CLAWPLANE_KEY_REFUSED")],
+)
+def test_a_refused_call_is_freed_with_no_collector(proxy, new_agent, model, monkeypatch, usd, tools, code):
+    agent, read, bodies = new_agent(model.base_url, key="wrong"), door.read_request, []
+    set_budget(proxy, agent, usd)
 
     def watched(*arguments):
         bodies.append(weakref.ref(asked := read(*arguments)))
@@ -303,22 +306,20 @@ def test_a_refused_call_is_freed_with_no_help_from_the_collector(proxy, new_agen
     monkeypatch.setattr(door, "read_request", watched)
     with no_collector():
         for _ in range(2):  # the ledger remembers its last verdicts
-            assert agent.call(tools=tools).headers["x-clawplane-refusal"] == "CLAWPLANE_OVER_BUDGET"
+            assert agent.call(tools=tools).headers["x-clawplane-refusal"] == code
         until(lambda: bodies[0]() is None, 10)
 
 
-def test_the_collector_comes_by_the_clock_however_few_objects_are_made(proxy):
+async def test_the_collector_comes_by_the_clock_however_few_objects_are_made():
     class Knot:
         def __init__(self):
             self.itself = self
 
-    async def wait_until_it_is_freed():
-        async with alongside(keep_collecting(0.01)):
-            knot = weakref.ref(Knot())
-            await eventually(lambda: knot() is None, 10)
-
-    with no_collector():
-        proxy.live.run(wait_until_it_is_freed())
+    async with alongside(keep_collecting(0.01)):
+        await eventually(lambda: not gc.isenabled(), 10)
+        knot = weakref.ref(Knot())
+        await eventually(lambda: knot() is None, 10)
+    assert gc.isenabled()
 
 
 def test_a_call_with_no_bound_or_no_price_is_refused_under_a_budget_alone(proxy, new_agent, model):

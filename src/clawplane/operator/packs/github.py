@@ -173,8 +173,11 @@ class PackFetcher:
         async with asyncio.TaskGroup() as group:
             for _ in range(CONCURRENT_DOWNLOADS):
                 group.create_task(work())
-        if failures:
-            raise failures[0]
+        try:
+            if failures:
+                raise failures[0]
+        finally:
+            failures.clear()  # or their tracebacks would keep the downloads alive
 
     async def _read(self, node: _Node) -> bytes:
         blob = self._shared_blobs.get(node.sha)

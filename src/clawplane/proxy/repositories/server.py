@@ -83,6 +83,7 @@ class _Door:
             connected = request.transport and not request.transport.is_closing()
             refusal = _as_refusal(error) if connected else RefusedError(499, "HUNG_UP", "The Agent hung up.")
             response, code = _spoken(refusal, as_json=part == "/api/"), refusal.code
+            del refusal  # or its traceback would keep the bodies alive
             if request.writer.output_size and request.transport:
                 request.transport.abort()  # or half a reply would look whole
         log.info(
