@@ -1,6 +1,7 @@
 """How a long-running process ends."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
@@ -15,9 +16,16 @@ GRACE_SECONDS = 300
 def serve_until_signalled(service: AbstractAsyncContextManager[object]) -> None:
     async def serve() -> None:
         async with service:
+            _set_start_up_aside()
             await asyncio.Future()
 
     run_until_signalled(serve())
+
+
+def _set_start_up_aside() -> None:
+    """Or each full collection stalls every request to walk the modules, and comes so seldom that garbage piles up."""
+    gc.freeze()
+    gc.collect()  # Python spaces them by how many objects the last one kept
 
 
 def run_until_signalled(main: Coroutine[object, object, None], *further: signal.Signals) -> None:

@@ -78,8 +78,7 @@ async def running_proxy(settings: ProxyProcess) -> AsyncIterator[None]:
             linger_seconds=LINGER_SECONDS if settings.auth.mode == "production" else 0,  # for the Service to notice
             grace_seconds=GRACE_SECONDS,
         ):
-            load_catalog()
-            gc.freeze()  # or each collection stalls every stream to walk the modules and the prices
+            load_catalog()  # now, so that no collection has to walk it
             await stack.enter_async_context(alongside(keep_collecting(COLLECT_SECONDS)))
             log.info("model-proxy.started", host=str(settings.listener.host), port=settings.listener.port)
             try:
