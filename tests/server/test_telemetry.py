@@ -102,9 +102,11 @@ def test_the_metrics_follow_an_agent_through_its_life(start_plane):
         (found,) = (each for each in STATES if value("occ_agents", lifecycle_state=each))
         return found
 
-    def settled():
+    def settled(kind, outcome):
         with live.working():
             live.settle()
+            # A pass is counted after its commit, so a worker that is stopped in between never counts it.
+            until(lambda: value("occ_reconciliation_attempts_total", work_kind=kind, outcome=outcome))
         return state()
 
     with listener, in_background(serving_metrics(metrics, listener, on_the_planes_loop)):
@@ -113,14 +115,14 @@ def test_the_metrics_follow_an_agent_through_its_life(start_plane):
         revision = api.deploy(agent)
         assert (state(), value("occ_work_pending")) == ("deploying", 1)
         assert value("occ_work_oldest_pending_age_seconds") > 0
-        assert (settled(), value("occ_work_pending")) == ("running", 0)
+        assert (settled("agent_revision", "success"), value("occ_work_pending")) == ("running", 0)
         logs = api.get(f"agents/{agent['id']}/deployments/{revision['id']}/runtime/logs?source=gateway")
         assert logs.outcome == (501, "NOT_IMPLEMENTED")
         api.post(f"agents/{agent['id']}/stop")
-        assert (state(), settled()) == ("stopping", "stopped")
+        assert (state(), settled("agent_stop", "success")) == ("stopping", "stopped")
         api.deploy(agent)
         live.sql("UPDATE occ.controller_work SET actor_id = 'nobody' WHERE completed_at IS NULL")
-        assert settled() == "failed"
+        assert settled("agent_revision", "permanent") == "failed"
 
         for outcome in "success", "permanent":
             assert value("occ_reconciliation_attempts_total", work_kind="agent_revision", outcome=outcome) == 1

@@ -67,7 +67,8 @@ async def test_a_crash_during_a_reload_brings_back_the_old_config(agent):
     await agent.chat("(sleep 0.1; kill -9 $GATEWAY) >&- 2>&- &")
 
     async def is_back():
-        return (await agent.pod()).ready and await started_at(agent) != start
+        pod = await agent.pod()
+        return pod.ready and pod.containers[0].started_at != start
 
     await eventually(is_back)
     assert await agent.chat("echo $UI") == "one"
