@@ -9,11 +9,13 @@ from starlette.responses import RedirectResponse, Response
 
 from clawplane.client import AgentClient, ApiError
 from clawplane.client.agent import current_step
+from clawplane.client.collection import Versioned
 from clawplane.client.errors import tolerate
 from clawplane.client.status import observe
 from clawplane.console.pages.fleet import state_of
 from clawplane.console.visit import Page, RefusalError, Visit, done
 from clawplane.schemas.agents import Agent
+from clawplane.schemas.configurations import Configuration
 from clawplane.schemas.workspace import WorkspaceFileName
 
 AGENT = "agents/{agentId}"
@@ -39,6 +41,9 @@ class AgentVisit:
 
     def link(self, tab: str = "", **query: object) -> str:
         return self.visit.link(f"agents/{self.agent.id}/{tab}".rstrip("/"), **query)
+
+    async def draft(self) -> Versioned[Configuration]:
+        return await self.visit.namespace.configurations.get_versioned(self.agent.configuration_id)
 
     async def show(self, template: str, **values: Any) -> Response:
         seen = await observe(self.handle, self.agent, self.may)

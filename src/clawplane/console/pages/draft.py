@@ -6,24 +6,18 @@ from typing import Any
 from starlette.responses import Response
 
 from clawplane.client import ApiError, InputError
-from clawplane.client.collection import Versioned
 from clawplane.client.transport import to_wire
-from clawplane.console.pages.agent import AGENT, AgentVisit, at_agent
+from clawplane.console.pages.agent import AGENT, at_agent
 from clawplane.console.pages.secrets import secret_choices, secret_ref
 from clawplane.console.visit import Page, Visit, done
 from clawplane.documents import DocumentError, parse_documents
-from clawplane.schemas.configurations import Configuration
-
-
-async def _configuration(at: AgentVisit) -> Versioned[Configuration]:
-    return await at.visit.namespace.configurations.get_versioned(at.agent.configuration_id)
 
 
 async def editor(visit: Visit) -> Response:
     at = await at_agent(visit)
     secrets = await secret_choices(visit)
     source = getattr(at.agent.harness_auth, "source", None)
-    return await at.show("agent/config", draft=await _configuration(at), secrets=secrets, key_id=source and source.id)
+    return await at.show("agent/config", draft=await at.draft(), secrets=secrets, key_id=source and source.id)
 
 
 async def _typed_config(text: str) -> Any:
@@ -69,7 +63,7 @@ async def choose_proxy(visit: Visit) -> Response:
 async def set_variable(visit: Visit) -> Response:
     """With no Secret, the variable is removed."""
     at = await at_agent(visit)
-    draft = await _configuration(at)
+    draft = await at.draft()
     bindings = {name: to_wire(each) for name, each in (draft.value.secret_bindings or {}).items()}
     bindings.pop(visit["variable"], None)
     if visit["secret"]:

@@ -78,7 +78,7 @@ async def _opened(at: AgentVisit, revision: Revision) -> dict[str, Any]:
 async def _draft_etag(at: AgentVisit) -> str | None:
     if {"configuration:read", "configuration:update"} <= at.may:
         with tolerate(403, 404, 409, 503):  # a rollback needs no draft
-            return (await at.visit.namespace.configurations.get_versioned(at.agent.configuration_id)).etag
+            return (await at.draft()).etag
     return None
 
 
