@@ -21,6 +21,12 @@ async def started_at(agent):
     return (await agent.pod()).containers[0].started_at
 
 
+async def is_back(agent, start):
+    """Both facts come from one look, or the old gateway's readiness could pass for the new one's."""
+    pod = await agent.pod()
+    return pod.ready and pod.containers[0].started_at != start
+
+
 async def until_waiting(agent, revision, launch, words):
     async def is_waiting():
         with pytest.raises(NotReadyError) as waiting:
@@ -58,12 +64,8 @@ async def check_a_reload_and_what_follows(agent):
 
     await eventually(is_logged)
 
-    async def is_back():
-        pod = await agent.pod()
-        return pod.ready and pod.containers[0].started_at != start
-
     await agent.chat("(sleep 0.3; kill -9 $GATEWAY) >&- 2>&- &")
-    await eventually(is_back, 60)
+    await eventually(lambda: is_back(agent, start), 60)
     assert await agent.chat("echo $UI $CLAWPLANE_MODEL_KEY") == f"three {TOKEN}"
 
 

@@ -10,6 +10,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.reloads import (
     check_a_reload_and_what_follows,
     check_a_reload_that_goes_wrong,
+    is_back,
     showing,
     started_at,
     until_waiting,
@@ -65,12 +66,7 @@ async def test_a_crash_during_a_reload_brings_back_the_old_config(agent):
     start = await started_at(agent)
     await until_waiting(agent, new, replace(agent.launch, predecessor=old), "applying")
     await agent.chat("(sleep 0.1; kill -9 $GATEWAY) >&- 2>&- &")
-
-    async def is_back():
-        pod = await agent.pod()
-        return pod.ready and pod.containers[0].started_at != start
-
-    await eventually(is_back)
+    await eventually(lambda: is_back(agent, start))
     assert await agent.chat("echo $UI") == "one"
     await agent.deploy(new)
     assert await agent.chat("echo $UI") == "ignored"
