@@ -8,6 +8,7 @@ import pytest
 from clawplane.contracts import NotReadyError, RevisionFailedError
 from clawplane.testing.deploys import KEY, Secret, finish
 from clawplane.testing.waiting import eventually
+from tests.support.stub_gateway import crash
 
 TOKEN = "the-next-token"
 
@@ -64,7 +65,7 @@ async def check_a_reload_and_what_follows(agent):
 
     await eventually(is_logged)
 
-    await agent.chat("(sleep 0.3; kill -9 $GATEWAY) >&- 2>&- &")
+    await crash(agent)
     await eventually(lambda: is_back(agent, start), 60)
     assert await agent.chat("echo $UI $CLAWPLANE_MODEL_KEY") == f"three {TOKEN}"
 

@@ -3,6 +3,9 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
+from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION, RuntimeCache
 from tests.support.needs import need
 
@@ -34,3 +37,9 @@ def stub_cache(root, *, confined=True, versions=(DEFAULT_OPENCLAW_VERSION, OLDER
         shutil.copy(Path(__file__).with_suffix(".mjs"), cache.openclaw(version))
         (cache.release(version) / ".installed").touch()
     return cache
+
+
+async def crash(agent):
+    """Kill its stub in the middle of a turn."""
+    with pytest.raises(GatewayOutcomeUnknownError):
+        await agent.chat("kill -9 $GATEWAY")

@@ -13,6 +13,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.hosts import ROOT, docker_driver, on_host, ssh_driver, stub_image
 from tests.support.reloads import TOKEN, check_a_reload_and_what_follows, check_a_reload_that_goes_wrong, showing
 from tests.support.state_transfers import check_round_trip
+from tests.support.stub_gateway import crash
 from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
@@ -137,7 +138,7 @@ async def test_a_gateway_that_crashes_comes_back_by_itself_and_a_follower_misses
     key.value = DependencyUnavailableError("The store is away.")
     await agent.resume()
     await agent.chat('rm "$OPENCLAW_STATE_DIR/workspace/SOUL.md"; echo last words >&2')
-    await agent.chat("(sleep 0.3; kill -9 $GATEWAY) >&- 2>&- &")
+    await crash(agent)
 
     async def back():
         pod = await agent.pod()

@@ -32,6 +32,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import HOST, Space, leftovers
 from tests.support.kubernetes_compute import options
 from tests.support.state_transfers import check_round_trip
+from tests.support.stub_gateway import crash
 from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
@@ -207,8 +208,9 @@ class TestAnAgent:
         assert RESTRICTED.items() <= (await space.api.get(NAMESPACE, Key("", space.name)))["metadata"]["labels"].items()
 
     async def test_a_gateway_that_crashes_comes_back_and_its_last_run_can_be_read(self, agent):
-        await agent.chat("echo last words >&2; (sleep 0.2; kill -9 $GATEWAY) >/dev/null 2>&1 &")
+        await agent.chat("echo last words >&2")
         position = (await agent.logs()).position
+        await crash(agent)
 
         async def restarted():
             pod = await agent.pod()

@@ -15,7 +15,7 @@ from tests.support.reloads import (
     started_at,
     until_waiting,
 )
-from tests.support.stub_gateway import OLDER_OPENCLAW_VERSION
+from tests.support.stub_gateway import OLDER_OPENCLAW_VERSION, crash
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ async def test_a_crash_during_a_reload_brings_back_the_old_config(agent):
     old, new = await agent.deploy(showing(agent, "one")), showing(agent, "ignored")
     start = await started_at(agent)
     await until_waiting(agent, new, replace(agent.launch, predecessor=old), "applying")
-    await agent.chat("(sleep 0.1; kill -9 $GATEWAY) >&- 2>&- &")
+    await crash(agent)
     await eventually(lambda: is_back(agent, start))
     assert await agent.chat("echo $UI") == "one"
     await agent.deploy(new)

@@ -17,6 +17,7 @@ from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
 from clawplane.openclaw.installer import ENTRY_POINT
 from clawplane.testing.deploys import Agent, Secret, finish
 from clawplane.testing.waiting import eventually
+from tests.support.stub_gateway import crash
 
 both_ways = pytest.mark.parametrize("confined", [True, False], ids=["confined", "unconfined"])
 
@@ -38,11 +39,6 @@ def gateways(cache):
             if program.endswith(ENTRY_POINT) and Path(root + program).stat().st_ino in stubs:
                 found.append(process)
     return found
-
-
-async def crash(agent):
-    with pytest.raises(GatewayOutcomeUnknownError):
-        await agent.chat("kill -9 $GATEWAY")
 
 
 async def restarted(agent, times):
