@@ -1,7 +1,6 @@
 """Serving the model proxy: inside another process, or as `serve proxy`."""
 
 import asyncio
-import gc
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
@@ -23,6 +22,7 @@ from clawplane.server.installation.drivers import open_secret_driver
 from clawplane.server.lifetime import GRACE_SECONDS, LINGER_SECONDS, serve_until_signalled
 from clawplane.server.listeners import listen
 from clawplane.server.logs import log_as_json
+from clawplane.server.memory import keep_collecting
 from clawplane.server.metrics import serving_metrics
 from clawplane.server.settings.services import ProxyProcess, read_proxy_process
 from clawplane.server.startup import blaming, open_database, require_installation
@@ -85,20 +85,6 @@ async def running_proxy(settings: ProxyProcess) -> AsyncIterator[None]:
                 yield
             finally:
                 log.info("model-proxy.draining")
-
-
-async def keep_collecting(seconds: float) -> None:
-    """Collect garbage by the clock, since a count of objects says nothing of their size.
-
-    A low count has the calls under way walked many times. Under a high one, the bodies of failed calls pile up.
-    """
-    gc.disable()
-    try:
-        while True:
-            await asyncio.sleep(seconds)
-            gc.collect()
-    finally:
-        gc.enable()
 
 
 async def _open_plane(settings: ProxyProcess, stack: AsyncExitStack) -> Plane:

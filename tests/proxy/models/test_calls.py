@@ -16,17 +16,16 @@ import openai
 import pytest
 
 from clawplane.contracts import RevisionFailedError
-from clawplane.control.background import alongside
 from clawplane.control.model_proxy.tokens import token_for
 from clawplane.egress import EgressPolicy
 from clawplane.openclaw.config import LOOPBACK_GATEWAY, effective_config
 from clawplane.openclaw.credentials import CredentialError, check_credential
 from clawplane.openclaw.models import key_variable
 from clawplane.proxy.models import door
-from clawplane.server.model_proxy import keep_collecting, serving_model_proxy
+from clawplane.server.model_proxy import serving_model_proxy
 from clawplane.store.database import Database
 from clawplane.testing.model_server_apis import Usage
-from clawplane.testing.waiting import eventually, until
+from clawplane.testing.waiting import until
 from tests.support.api import Api
 from tests.support.background import in_background
 from tests.support.certificates import self_signed
@@ -308,18 +307,6 @@ def test_a_refused_call_is_freed_with_no_collector(proxy, new_agent, model, monk
         for _ in range(2):  # the ledger remembers its last verdicts
             assert agent.call(tools=tools).headers["x-clawplane-refusal"] == code
         until(lambda: bodies[0]() is None, 10)
-
-
-async def test_the_collector_comes_by_the_clock_however_few_objects_are_made():
-    class Knot:
-        def __init__(self):
-            self.itself = self
-
-    async with alongside(keep_collecting(0.01)):
-        await eventually(lambda: not gc.isenabled(), 10)
-        knot = weakref.ref(Knot())
-        await eventually(lambda: knot() is None, 10)
-    assert gc.isenabled()
 
 
 def test_a_call_with_no_bound_or_no_price_is_refused_under_a_budget_alone(proxy, new_agent, model):
