@@ -12,17 +12,12 @@ from tests.support.network import free_port
 from tests.support.slack import APP_TOKEN, BOT_TOKEN, WHO, FakeSlack, refusal
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with in_background(FakeSlack().serving(tmp_path_factory.mktemp("slack"))) as slack:
+@pytest.fixture
+def slack(tmp_path):
+    """Not shared: a call that the Driver gave up on may still arrive during the next test."""
+    with in_background(FakeSlack().serving(tmp_path)) as slack:
         slack.patient = slack.driver(call_seconds=60, total_seconds=120)
         yield slack
-
-
-@pytest.fixture
-def slack(shared):
-    shared.reset()
-    return shared
 
 
 async def look_up(slack, kind="users", token=BOT_TOKEN, driver=None, **search):
@@ -132,7 +127,7 @@ async def test_what_is_wrong_with_a_cursor_or_a_token(slack):
     assert (await look_up(slack, token=f" {BOT_TOKEN}\n")).candidates
 
 
-async def test_silence_and_a_broken_way_there_are_outages(slack, tmp_path):
+async def test_silence_and_a_broken_way_there_are_outages(slack):
     async def loopback(host):
         return [("127.0.0.1", free_port())]
 
@@ -145,11 +140,10 @@ async def test_silence_and_a_broken_way_there_are_outages(slack, tmp_path):
             error = await failure(slack, driver=slack.driver(**options))
             assert (error.reason, words in error.message, slack.calls) == ("unavailable", True, [])
 
-    with in_background(FakeSlack().serving(tmp_path)) as silent:  # a call that is given up may still arrive
-        silent.instead = {"auth.test": None}
-        for limit in "call_seconds", "total_seconds":
-            error = await failure(silent, driver=silent.driver(**{limit: 0.1}))
-            assert (error.reason, "in time" in error.message) == ("unavailable", True)
+    slack.instead = {"auth.test": None}
+    for limit in "call_seconds", "total_seconds":
+        error = await failure(slack, driver=slack.driver(**{limit: 0.1}))
+        assert (error.reason, "in time" in error.message) == ("unavailable", True)
 
 
 BOT, APP = {"source": "env", "provider": "default", "id": "BOT"}, "${APP}"
