@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from clawplane.control.background import alongside
+from clawplane.schemas.secrets import SecretCreate
 from clawplane.server import lifetime
 from clawplane.server.memory import keep_collecting
 from clawplane.testing.waiting import eventually
@@ -23,6 +24,11 @@ async def test_the_collector_comes_by_the_clock_however_few_objects_are_made():
         knot = weakref.ref(Knot())
         await eventually(lambda: knot() is None, 10)
     assert gc.isenabled()
+
+
+def test_no_value_of_a_request_is_kept_for_the_next():
+    first, second = (SecretCreate.model_validate_json('{"name": "twice", "value": "v"}') for _ in range(2))
+    assert first.name is not second.name
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc can be asked to")

@@ -26,6 +26,7 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(
         alias_generator=to_camel,
+        cache_strings="keys",  # or Pydantic keeps the last 16,384 short values, IDs and passwords alike
         defer_build=True,  # a command pays only for the schemas it uses
         extra="forbid",
         frozen=True,
