@@ -7,6 +7,7 @@ import pytest
 
 from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
 from clawplane.openclaw.installer import DEFAULT_OPENCLAW_VERSION, RuntimeCache
+from clawplane.testing.waiting import eventually
 from tests.support.needs import need
 
 OLDER_OPENCLAW_VERSION = "2026.9.5"
@@ -43,3 +44,13 @@ async def crash(agent):
     """Kill its stub in the middle of a turn."""
     with pytest.raises(GatewayOutcomeUnknownError):
         await agent.chat("kill -9 $GATEWAY")
+
+
+async def restarted(agent, times):
+    """Its pod, once it is ready after at least that many restarts."""
+
+    async def is_back():
+        pod = await agent.pod()
+        return pod.ready and pod.containers[0].restart_count >= times and pod
+
+    return await eventually(is_back, 120)

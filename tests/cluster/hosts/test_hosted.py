@@ -13,7 +13,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.hosts import ROOT, docker_driver, on_host, ssh_driver, stub_image
 from tests.support.reloads import TOKEN, check_a_reload_and_what_follows, check_a_reload_that_goes_wrong, showing
 from tests.support.state_transfers import check_round_trip
-from tests.support.stub_gateway import crash
+from tests.support.stub_gateway import crash, restarted
 from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
@@ -140,11 +140,8 @@ async def test_a_gateway_that_crashes_comes_back_by_itself_and_a_follower_misses
     await agent.chat('rm "$OPENCLAW_STATE_DIR/workspace/SOUL.md"; echo last words >&2')
     await crash(agent)
 
-    async def back():
-        pod = await agent.pod()
-        return pod.ready and pod.containers[0].restart_count == 1 and pod
-
-    pod = await eventually(back)
+    pod = await restarted(agent, 1)
+    assert pod.containers[0].restart_count == 1
     assert (pod.containers[0].last_termination.exit_code, pod.events[0].reason) == (137, "Failed")
     assert await agent.chat('echo $CLAWPLANE_MODEL_KEY; ls "$OPENCLAW_STATE_DIR/workspace"') == "the-next-key"
 

@@ -32,7 +32,7 @@ from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import HOST, Space, leftovers
 from tests.support.kubernetes_compute import options
 from tests.support.state_transfers import check_round_trip
-from tests.support.stub_gateway import crash
+from tests.support.stub_gateway import crash, restarted
 from tests.support.upgrade_soaks import upgrade_and_hold_back
 
 pytestmark = pytest.mark.cluster
@@ -212,11 +212,8 @@ class TestAnAgent:
         position = (await agent.logs()).position
         await crash(agent)
 
-        async def restarted():
-            pod = await agent.pod()
-            return pod.ready and pod.containers[0].restart_count == 1 and pod.containers[0].last_termination
-
-        assert (await eventually(restarted, 120)).exit_code == 137
+        gateway = (await restarted(agent, 1)).containers[0]
+        assert (gateway.restart_count, gateway.last_termination.exit_code) == (1, 137)
         assert "last words" in [line.text for line in (await agent.logs(previous=True)).lines]
         assert (await agent.logs(position=position)).gap == "stream_replaced"
 

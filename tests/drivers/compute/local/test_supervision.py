@@ -17,7 +17,7 @@ from clawplane.openclaw.gateway import GatewayOutcomeUnknownError
 from clawplane.openclaw.installer import ENTRY_POINT
 from clawplane.testing.deploys import Agent, Secret, finish
 from clawplane.testing.waiting import eventually
-from tests.support.stub_gateway import crash
+from tests.support.stub_gateway import crash, restarted
 
 both_ways = pytest.mark.parametrize("confined", [True, False], ids=["confined", "unconfined"])
 
@@ -39,14 +39,6 @@ def gateways(cache):
             if program.endswith(ENTRY_POINT) and Path(root + program).stat().st_ino in stubs:
                 found.append(process)
     return found
-
-
-async def restarted(agent, times):
-    async def is_back():
-        pod = await agent.pod()
-        return pod.ready and pod.containers[0].restart_count >= times and pod
-
-    return await eventually(is_back)
 
 
 @both_ways
@@ -109,7 +101,7 @@ async def test_a_start_that_never_ends_fails(new_driver, cache):
 
 async def test_a_hung_gateway_is_restarted(new_driver, cache, monkeypatch):
     monkeypatch.setattr("clawplane.drivers.compute.local.supervisor._ABORT_SECONDS", 0.1)
-    agent = Agent(await new_driver(hung_seconds=0.6), {}, Launch())
+    agent = Agent(await new_driver(hung_seconds=4), {}, Launch())
     await agent.deploy()
     gateways(cache)[0].suspend()
     await restarted(agent, 1)
