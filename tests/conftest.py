@@ -1,10 +1,12 @@
 import gc
 import os
+import time
 
 import pytest
 import structlog
 from hypothesis import settings
 
+from clawplane.testing.waiting import until
 from tests.support.needs import need
 from tests.support.network import fence
 
@@ -48,8 +50,15 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+def is_near_midnight():
+    """Budgets, usage and backups start a new day in UTC, which no test should meet halfway."""
+    return -time.time() % (24 * 3600) < 120
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    if is_near_midnight():
+        until(lambda: not is_near_midnight(), 180)
     if item.get_closest_marker("cluster"):
         need(HAS_CLUSTER, "There is no cluster to test on: `make test-cluster` starts one")
     elif item.get_closest_marker("openclaw"):

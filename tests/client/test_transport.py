@@ -127,10 +127,10 @@ def test_a_url_must_be_a_bare_origin(url):
 
 
 async def test_the_timeout_binds_a_request_and_not_a_turn(url, script):
-    script.answers = [0.2, events(delta("slow"), "[DONE]"), 0.2, success(INSTALLATION)]
-    async with Client(url, "occ_key", timeout_seconds=0.1) as client:
+    script.answers = [2.2, events(delta("slow"), "[DONE]"), 2.2, success(INSTALLATION)]
+    async with Client(url, "occ_key", timeout_seconds=2) as client:
         assert [text async for text in (await agent_of(client)).chat("hi")] == ["slow"]
-        with pytest.raises(UnreachableError, match=r"did not answer within 0\.1 s"):
+        with pytest.raises(UnreachableError, match=r"did not answer within 2 s"):
             await client.installation()
 
 

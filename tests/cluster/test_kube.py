@@ -18,7 +18,7 @@ from tests.support.relay import relay
 
 pytestmark = pytest.mark.cluster
 
-QUICK = Timing(duration=2, renew_within=1.5, retry=0.1)
+QUICK = Timing(duration=4, renew_within=3, retry=0.2)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 import time
-from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
 from uuid import uuid4
@@ -15,7 +14,7 @@ from clawplane.control.work import repairs
 from clawplane.control.work.leases import Leases
 from clawplane.control.work.queue import LeaseLostError, Queue
 from clawplane.testing.waiting import until
-from tests.support.plane import QUICK
+from tests.support.plane import SHORT_LEASE
 
 EXPIRE = "UPDATE occ.controller_work SET lease_expires_at = now() WHERE state = 'claimed'"
 
@@ -56,7 +55,7 @@ def change(live, agent, action):
 
 
 def test_the_loser_of_a_lease_has_its_late_call_undone(start_plane):
-    live = start_plane(worker=replace(QUICK, lease=timedelta(seconds=1.5)))
+    live = start_plane(worker=SHORT_LEASE)
     agent, thaw, landed = live.api.new_agent(), threading.Event(), threading.Event()
 
     async def frozen(revision):

@@ -24,17 +24,11 @@ ON = {"enabled": True}
 CODEX = {"agents": {"defaults": {"model": "openai/gpt", "models": {"openai/gpt": {"agentRuntime": {"id": "codex"}}}}}}
 
 
-@pytest.fixture(scope="module")
-def shared_catalog():
-    with in_background(PluginCatalog().serving()) as catalog:
-        yield catalog
-
-
 @pytest.fixture
-def catalog(shared_catalog, select_driver):
-    shared_catalog.reset()
-    select_driver(CodexPlugins(CodexPluginOptions(), shared_catalog.client()))
-    return shared_catalog
+def catalog(select_driver):
+    with in_background(PluginCatalog().serving()) as catalog:
+        select_driver(CodexPlugins(CodexPluginOptions(), catalog.client()))
+        yield catalog
 
 
 def edit(api, agent, **fields):

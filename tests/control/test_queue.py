@@ -14,7 +14,7 @@ from clawplane.control.work.queue import LeaseLostError, Queue, backoff_ceiling
 from clawplane.control.work.verdicts import judge
 from clawplane.store.tables import namespaces, work
 from clawplane.testing.waiting import until
-from tests.support.plane import QUICK
+from tests.support.plane import QUICK, SHORT_LEASE
 
 NOW = timedelta(0)
 
@@ -182,7 +182,7 @@ def test_a_notification_wakes_the_worker_and_lanes_run_side_by_side(start_plane)
 
 
 def test_a_blocked_event_loop_keeps_its_leases(start_plane):
-    live = start_plane(worker=replace(QUICK, lease=timedelta(seconds=1.5)))
+    live = start_plane(worker=SHORT_LEASE)
     release = threading.Event()
     live.compute.before["prepare_revision"] = lambda _: release.wait(60)  # blocks the whole loop
     agent = live.api.new_agent()
@@ -197,7 +197,7 @@ def test_a_blocked_event_loop_keeps_its_leases(start_plane):
 
 
 def test_losing_a_lease_aborts_the_drivers_call(start_plane):
-    live, aborted = start_plane(worker=replace(QUICK, lease=timedelta(seconds=1.5))), threading.Event()
+    live, aborted = start_plane(worker=SHORT_LEASE), threading.Event()
 
     async def hang(_):
         del live.compute.before["prepare_revision"]

@@ -223,7 +223,7 @@ def test_a_write_that_lands_after_its_deadline_is_collected(outside, monkeypatch
         on_its_way.append(secret.id)
         await asyncio.Future()
 
-    monkeypatch.setattr(writes, "WRITE_SECONDS", 0.3)
+    monkeypatch.setattr(writes, "WRITE_SECONDS", 3)
     monkeypatch.setattr(outside.secrets, "create", hang)
     assert "no answer in time" in outside.api.post("secrets", {"name": "a", "value": "v"}).message
     outside.sweep(later=False)

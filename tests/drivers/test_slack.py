@@ -14,7 +14,6 @@ from tests.support.slack import APP_TOKEN, BOT_TOKEN, WHO, FakeSlack, refusal
 
 @pytest.fixture
 def slack(tmp_path):
-    """Not shared: a call that the Driver gave up on may still arrive during the next test."""
     with in_background(FakeSlack().serving(tmp_path)) as slack:
         slack.patient = slack.driver(call_seconds=60, total_seconds=120)
         yield slack

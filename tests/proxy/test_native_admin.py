@@ -148,6 +148,7 @@ def test_status_says_where_the_ui_is_or_why_there_is_none(start_plane):
     live.gateway.ui = deployed_with_no_ui
     assert outcome(host) == ("unsupported", 409)
     assert "Deploy again" in host.http.get("/ui/").text
+    live.settle()
     live.compute.serving.clear()
     assert person.get(host.status_path).data["status"] == "unavailable"
     live.api.post(f"agents/{host.agent['id']}/stop")

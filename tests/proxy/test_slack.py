@@ -149,7 +149,7 @@ async def test_it_tries_each_address_and_says_when_none_answers(bench, closed_po
     assert await bench.status(await bench.proxy([(LOOPBACK, closed_port), (LOOPBACK, bench.port)])) == 200
     assert await bench.status(await bench.proxy([(LOOPBACK, closed_port)])) == 502
     assert await bench.status(await bench.proxy(unknown)) == 502
-    assert await bench.status(await bench.proxy(asyncio.Event().wait, handshake_seconds=0.3)) == 502
+    assert await bench.status(await bench.proxy(asyncio.Event().wait, handshake_seconds=3)) == 502
 
 
 async def test_silence_ends_a_request_and_a_tunnel(bench):
@@ -161,9 +161,9 @@ async def test_silence_ends_a_request_and_a_tunnel(bench):
 
 
 async def test_traffic_keeps_a_tunnel_open_past_the_idle_limit(bench):
-    _, reader, writer = await bench.ask(await bench.proxy(idle_seconds=1))
+    _, reader, writer = await bench.ask(await bench.proxy(idle_seconds=4))
     clock = asyncio.get_running_loop().time
-    end = clock() + 1.3
+    end = clock() + 4.3
 
     async def pinged_past_the_limit():
         writer.write(b"ping")

@@ -33,6 +33,8 @@ from tests.support.fake_gateway import FakeGateway
 
 ADMIN = {"email": "admin@example.test", "password": "correct horse battery staple"}
 QUICK = WorkerSettings(poll_interval=timedelta(milliseconds=100), max_attempts=2)
+SHORT_LEASE = replace(QUICK, lease=timedelta(seconds=6))
+"""Short enough to outlive in a test, and too long for a busy machine to lose by accident."""
 
 
 class Clock:

@@ -27,9 +27,6 @@ def directory_item(name, interface=None, apps=None, **fields):
 
 class PluginCatalog:
     def __init__(self):
-        self.reset()
-
-    def reset(self):
         self.plugins = [directory_item("linear"), *(directory_item(f"other-{number}") for number in range(24))]
         self.bearers = {TOKEN}
         self.requests = []
