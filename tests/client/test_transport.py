@@ -126,6 +126,12 @@ def test_a_url_must_be_a_bare_origin(url):
     assert "hunter2" not in str(raised.value)
 
 
+async def test_no_value_of_an_answer_is_kept_for_the_next(client, script):
+    script.answers = [success(INSTALLATION | {"id": "twice"}) for _ in range(2)]
+
+    assert (await client.installation()).id is not (await client.installation()).id
+
+
 async def test_the_timeout_binds_a_request_and_not_a_turn(url, script):
     script.answers = [2.2, events(delta("slow"), "[DONE]"), 2.2, success(INSTALLATION)]
     async with Client(url, "occ_key", timeout_seconds=2) as client:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from clawplane.control.background import alongside
+from clawplane.schemas.chat import ChatRequest
 from clawplane.schemas.secrets import SecretCreate
 from clawplane.server import lifetime
 from clawplane.server.memory import keep_collecting
@@ -26,9 +27,16 @@ async def test_the_collector_comes_by_the_clock_however_few_objects_are_made():
     assert gc.isenabled()
 
 
-def test_no_value_of_a_request_is_kept_for_the_next():
-    first, second = (SecretCreate.model_validate_json('{"name": "twice", "value": "v"}') for _ in range(2))
-    assert first.name is not second.name
+@pytest.mark.parametrize(
+    ("schema", "body", "field"),
+    [
+        (SecretCreate, '{"name": "twice", "value": "v"}', "name"),
+        (ChatRequest, '{"user": "twice", "messages": [{}]}', "user"),
+    ],
+)
+def test_no_value_of_a_request_is_kept_for_the_next(schema, body, field):
+    first, second = (getattr(schema.model_validate_json(body), field) for _ in range(2))
+    assert first is not second
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc can be asked to")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import aiohttp
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 from yarl import URL
 
 from clawplane.client.errors import ApiError, ClientError, InputError, UnreachableError
@@ -99,7 +99,7 @@ class Transport:
     def _unwrap(self, raw: bytes, shape: "TypeForm[T]", request: str) -> Success[T]:
         try:
             # A later server may add fields. They are kept, so that `-o json` prints them.
-            return _envelope(cast(Hashable, shape)).validate_json(raw, extra="allow")
+            return _envelope(cast(Hashable, shape)).model_validate_json(raw, extra="allow")
         except ValidationError:
             raise ClientError(f"{self.origin} gave an answer to {request} that is not Clawplane's.") from None
 
@@ -218,8 +218,9 @@ async def _paced(pieces: AsyncIterable[bytes], patience: asyncio.Timeout) -> Asy
 
 
 @cache
-def _envelope(shape: Any) -> TypeAdapter[Success[Any]]:
-    return TypeAdapter(Success[shape])
+def _envelope(shape: Any) -> type[Success[Any]]:
+    """Not in a TypeAdapter, which would ignore the schema's `cache_strings`."""
+    return Success[shape]
 
 
 def origin_of(url: str) -> str:

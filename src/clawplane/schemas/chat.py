@@ -10,7 +10,9 @@ from clawplane.schemas.base import Document, Omittable, Schema, Timestamp
 class ChatRequest(BaseModel):
     """Further Chat Completions fields pass through. `model` is ignored: the Agent's revision chooses it."""
 
-    model_config = ConfigDict(defer_build=True, extra="allow", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        cache_strings="keys", defer_build=True, extra="allow", frozen=True, hide_input_in_errors=True
+    )
 
     messages: Annotated[list[Document], Field(min_length=1)]
     stream: bool | None = None
