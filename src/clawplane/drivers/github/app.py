@@ -54,7 +54,7 @@ class _Reached(BaseModel):
     id: int
 
 
-class _Minted(BaseModel):
+class _Minted(BaseModel, cache_strings="keys"):  # or Pydantic would keep the token
     token: Annotated[str, Field(pattern=r"^[!-~]{8,}$")]
     expires_at: AwareDatetime
     permissions: dict[str, str]

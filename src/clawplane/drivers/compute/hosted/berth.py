@@ -41,7 +41,7 @@ class Place:
     """What else a start takes from the machine, such as its image. It is the same for two revisions on the same."""
 
 
-class Heir(BaseModel, frozen=True):
+class Heir(BaseModel, frozen=True, cache_strings="keys"):
     """A revision whose config has taken the place of another's, in that one's folder. See `heirs.py`."""
 
     format: Literal[1] = 1
