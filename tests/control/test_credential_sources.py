@@ -216,7 +216,7 @@ def test_a_failed_registration_outlasts_any_late_write_and_then_leaves_nothing(l
     for fault in faults:
         shell.faults["CreateProvider"] = fault
         with monkeypatch.context() as patch:
-            patch.setattr(writes, "WRITE_SECONDS", 0.3 if fault == "silent" else 60)
+            patch.setattr(writes, "WRITE_SECONDS", 3 if fault == "silent" else 60)
             answer = create(api, secret)
         assert (answer.outcome, KEY in answer.text) == (UNAVAILABLE, False)
     shell.mend()

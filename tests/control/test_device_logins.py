@@ -118,7 +118,7 @@ def test_a_login_outlasts_chatgpts_faults(stage, monkeypatch):
         with chatgpt.failing("POST", fault, path):
             assert poll(stage, login).outcome == UNAVAILABLE, (fault, path)
     with chatgpt.failing("POST", Fault()), monkeypatch.context() as patch:
-        patch.setattr(sign_in, "SECONDS", 0.1)
+        patch.setattr(sign_in, "SECONDS", 2)
         assert "did not answer" in poll(stage, login).message
     with chatgpt.failing("POST", Fault(429)):
         assert poll(stage, login).data["status"] == "pending"

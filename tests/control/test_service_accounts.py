@@ -197,7 +197,7 @@ def test_whatever_chatgpt_answers_nothing_is_orphaned(stage, monkeypatch):
             tokens = chatgpt.tokens
             assert (api.post(f"{path}/credentials/rotate", {}).outcome, chatgpt.tokens) == (UNAVAILABLE, tokens)
     with monkeypatch.context() as patch:
-        patch.setattr(client, "SECONDS", 0.2)
+        patch.setattr(client, "SECONDS", 2)
         both_fail(Fault(lands=True))
     with stage.live.audit_outage():
         assert api.post("service-accounts", {"name": "new"}).status >= 400

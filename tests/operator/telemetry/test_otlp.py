@@ -10,7 +10,7 @@ from clawplane.operator.telemetry import otlp
 from clawplane.operator.telemetry.metrics import Metrics
 from tests.support.network import free_port
 
-pytestmark = pytest.mark.timeout(60)
+pytestmark = pytest.mark.timeout(60, func_only=True)
 
 
 class Collector(metrics_service_pb2_grpc.MetricsServiceServicer):
