@@ -293,7 +293,8 @@ class TestAnAgent:
         await space.delete(CONFIG_MAP, bundle["metadata"]["name"])
         marks = {part: bundle["metadata"][part] for part in ("labels", "annotations")}
         await space.put(CONFIG_MAP, bundle["metadata"]["name"], marks, data=bundle["data"])
-        with pytest.raises(RevisionFailedError, match="cannot start: MountVolume"):
+        # With no stall, the first warning counts: it may be that the node is not yet allowed to read the claim.
+        with pytest.raises(RevisionFailedError, match=r"cannot start: (MountVolume|Unable to attach or mount)"):
             await agent.deploy(revision)
         assert await agent.chat("echo back") == "back"
 
