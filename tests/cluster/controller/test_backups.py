@@ -4,6 +4,8 @@ import pytest
 
 from clawplane.kube.kinds import CLAIM, CRON_JOB, JOB, POD, SECRET, STATEFUL_SET
 from clawplane.operator.crd.instance import INSTANCE
+from clawplane.operator.lifecycle import bucket
+from clawplane.operator.reconcile.view import View
 from tests.support.kubernetes import HOST, condition
 
 pytestmark = pytest.mark.cluster
@@ -19,6 +21,10 @@ STUB = {
 }
 YEARLY = {"backup": {"schedule": "0 0 1 1 *"}}
 EXPENDABLE = {"storage": {"persistence": {"orphan": False}}}
+
+
+def saying(name, words):
+    return lambda instance: words in (condition(instance, name)[2] or "")
 
 
 @pytest.fixture
@@ -136,9 +142,9 @@ async def test_each_fault_of_the_bucket_is_named_and_loses_nothing(agent, operat
 
     with s3.outage():
         await space.back_up_now(job="in-an-outage")
+        await space.until(INSTANCE, saying("ScheduledBackupReady", "cannot be reached"))
         instance = await space.status("Running", ScheduledBackupReady="BackupFailed")
         await space.delete(JOB, "in-an-outage")
-    assert "cannot be reached" in condition(instance, "ScheduledBackupReady")[2]
     assert instance["status"]["lastBackupTime"] == status["lastBackupTime"]
 
     await space.delete(SECRET, "s3-backup-credentials")
@@ -147,8 +153,8 @@ async def test_each_fault_of_the_bucket_is_named_and_loses_nothing(agent, operat
 
     await space.secret("s3-backup-credentials", **s3.secret | {"S3_SECRET_ACCESS_KEY": "wrong"})
     await space.delete(INSTANCE)
-    instance = await space.until(INSTANCE, lambda live: condition(live, "BackupComplete")[1] == "BackupFailed")
-    assert "refused the credentials" in condition(instance, "BackupComplete")[2]
+    instance = await space.until(INSTANCE, saying("BackupComplete", "refused the credentials"))
+    assert condition(instance, "BackupComplete")[1] == "BackupFailed"
     assert "deletionTimestamp" not in (await space.get(CLAIM, "a-data"))["metadata"]
 
     await space.secret("s3-backup-credentials", **s3.secret)
@@ -201,15 +207,33 @@ async def test_a_claim_that_was_to_go_stays_if_its_backup_was_never_made(operato
     await space.delete(INSTANCE)
     if secret:
         await space.events("BackupCredentialsFailed")
-        await space.until(INSTANCE, lambda live: "lacks S3_ENDPOINT" in (condition(live, "BackupComplete")[2] or ""))
+        await space.until(INSTANCE, saying("BackupComplete", "lacks S3_ENDPOINT"))
         await space.delete(SECRET, "s3-backup-credentials")  # to make it anew
-        await space.until(INSTANCE, lambda live: "no Secret" in condition(live, "BackupComplete")[2])
+        await space.until(INSTANCE, saying("BackupComplete", "no Secret"))
         long_ago = {"status": {"backingUpSince": "2020-01-01T00:00:00Z"}}
         await space.api.patch(INSTANCE, space.key("a"), long_ago, manager="test", subresource="status")
 
     await space.gone(INSTANCE)
     await space.events("BackupTimedOut" if secret else "BackupSkipped")
     assert "deletionTimestamp" not in (await space.get(CLAIM, "a-data"))["metadata"]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+async def test_a_last_backup_is_not_skipped_for_a_secret_that_no_cache_has_yet(
+    operator, space, new_space, monkeypatch, shared
+):
+    get = View.get
+    monkeypatch.setattr(bucket, "_FRESH_SECONDS", 3600)
+    async with new_space() as home:
+        await operator.restart(home=home.name)
+        await operator.deploy(YEARLY)
+        await space.status(ScheduledBackupReady="S3CredentialsMissing")
+        monkeypatch.setattr(
+            View, "get", lambda view, kind, name: None if name == bucket.SECRET_NAME else get(view, kind, name)
+        )
+        await (home if shared else space).secret(bucket.SECRET_NAME, S3_BUCKET="agents")
+        await space.delete(INSTANCE)
+        await space.until(INSTANCE, saying("BackupComplete", "lacks S3_ENDPOINT"))
 
 
 async def test_a_new_instance_does_not_start_before_its_restore(operator, space):

@@ -41,11 +41,12 @@ class Buckets:
         self._shared: Document | None = None
         self._read_at = -float("inf")
 
-    async def find(self, view: View) -> Bucket:
-        """Raises `NoBucketError`."""
-        if view.get(SECRET, SECRET_NAME) and (own := await view.api.get(SECRET, view.key(SECRET_NAME))):
+    async def find(self, view: View, *, last_chance: bool) -> Bucket:
+        """Raises `NoBucketError`. For a last backup no cache is believed, as one that is skipped is never made up."""
+        may_have_own = view.get(SECRET, SECRET_NAME) or last_chance
+        if may_have_own and (own := await view.api.get(SECRET, view.key(SECRET_NAME))):
             return _bucket(own, shared=False)
-        if time.monotonic() - self._read_at > _FRESH_SECONDS:
+        if last_chance or time.monotonic() - self._read_at > _FRESH_SECONDS:
             try:
                 self._shared, self._read_at = await view.api.get(SECRET, self._shared_key), time.monotonic()
             except ApiError as error:

@@ -41,7 +41,7 @@ class Context:
 
     async def workshop(self) -> Workshop:
         """Raises `NoBucketError`."""
-        bucket = await self.services.buckets.find(self.view)
+        bucket = await self.services.buckets.find(self.view, last_chance=self.instance.leaving)
         return Workshop(self.instance, tenant_of(self.stored.document), bucket, self.services.policy.backup_image)
 
 
