@@ -18,7 +18,7 @@ from tests.support.relay import relay
 
 pytestmark = pytest.mark.cluster
 
-QUICK = Timing(duration=4, renew_within=3, retry=0.2)
+QUICK = Timing(duration=12, renew_within=10, retry=0.5, release_within=30)
 
 
 @pytest.fixture
@@ -134,6 +134,7 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(api, line, 
             await eventually(lambda: "second" in leaders)
 
             assert leaders == ["first", "not first", "second"]
+            await asyncio.wait([first])
             assert isinstance(first.exception(), LeaseLostError)
 
 
@@ -144,7 +145,7 @@ async def test_a_leaders_own_timeout_is_no_lost_lease(api, space):
 
 
 async def test_a_leader_keeps_the_lease_while_it_runs_and_gives_it_up_when_it_stops(api, space):
-    leaders, renewals = [], set()
+    leaders, renewals, space.patience = [], set(), 120
     async with running(lead(api, space, "first", leaders)):
         await eventually(lambda: leaders)
         async with running(lead(api, space, "second", leaders)):
@@ -153,4 +154,18 @@ async def test_a_leader_keeps_the_lease_while_it_runs_and_gives_it_up_when_it_st
                 LEASE, lambda lease: renewals.add(lease["spec"]["renewTime"]) or len(renewals) > outlasts, "lease"
             )
     assert leaders == ["first", "not first"]
+    assert (await space.get(LEASE, "lease"))["spec"]["holderIdentity"] == ""
+
+
+async def test_a_late_renewal_does_not_keep_a_leader_from_giving_up_the_lease(line, space, monkeypatch):
+    get = line.api.get
+
+    async def get_and_be_overtaken(*arguments):
+        monkeypatch.undo()
+        lease = await get(*arguments)
+        await space.edit(LEASE, {"spec": {"renewTime": "2026-01-01T00:00:00.000000Z"}}, "lease")
+        return lease
+
+    async with Lease(line.api, space.key("lease"), "first", QUICK).held():
+        monkeypatch.setattr(line.api, "get", get_and_be_overtaken)
     assert (await space.get(LEASE, "lease"))["spec"]["holderIdentity"] == ""

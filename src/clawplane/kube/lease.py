@@ -26,6 +26,7 @@ class Timing:
     """How long others wait after the last renewal that they saw."""
     renew_within: float = 20
     retry: float = 2
+    release_within: float = 2
 
 
 class Lease:
@@ -106,7 +107,13 @@ class Lease:
     async def _release(self) -> None:
         """Spare the next leader its wait."""
         with suppress(ApiError, TimeoutError):
-            async with asyncio.timeout(self._timing.retry):
-                self._observe(await self._api.get(LEASE, self._key))
-                if self._holder() == self._identity:
-                    await self._write("")
+            async with asyncio.timeout(self._timing.release_within):
+                try:
+                    await self._give_up()
+                except ApiError:  # a renewal that was cancelled may have landed between the read and the write
+                    await self._give_up()
+
+    async def _give_up(self) -> None:
+        self._observe(await self._api.get(LEASE, self._key))
+        if self._holder() == self._identity:
+            await self._write("")
