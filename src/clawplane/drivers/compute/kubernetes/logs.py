@@ -37,7 +37,10 @@ def restarts(pod: Document) -> int:
 async def last_words(site: Site, pod: Document, ending: Ending) -> list[str]:
     query = {"container": ending.container, "previous": str(ending.previous).lower(), "tailLines": str(_LAST_WORDS)}
     with suppress(ApiError):  # the verdict stands without them
-        return [line.text for line in (await _fetch(site, pod, query))[0]]
+        lines, _ = await _fetch(site, pod, query)
+        if not (ending.previous or ending.restarts):  # the first restart is immediate, and the pod's status lags
+            lines = (await _fetch(site, pod, query | {"previous": "true"}))[0] or lines
+        return [line.text for line in lines]
     return []
 
 

@@ -63,9 +63,12 @@ class Objects:
         try:
             return await self.api.create(kind, document, manager=MANAGER)
         except ApiError as error:
-            if error.status == 409 and (live := await self._present(kind, Key.of(document))):
-                return live
-            raise _discreet(kind, error) from None
+            if error.status != 409:
+                raise _discreet(kind, error) from None
+        if live := await self._present(kind, Key.of(document)):
+            return live
+        # Admission also answers 409 when it loses its write of a quota's count.
+        raise NotReadyError(f"Waiting for Kubernetes to admit the {kind.name} {Key.of(document).name}.")
 
     async def remove(self, kind: Kind, documents: Iterable[Document | None]) -> None:
         for document in documents:
