@@ -57,7 +57,7 @@ def diagnose(pod: Document) -> Pod:
         ready=ready,
         started=ready or "running" in section(gateway, "state"),
         terminating=is_leaving(pod),
-        trouble=None if ready else _unschedulable(pod) or next(filter(None, troubles), None),
+        trouble=None if ready else next(filter(None, troubles), None) or _unschedulable(pod),
         failed_start=None if ready else _failed_start(gateway),
         not_installed=tuple(line for status in statuses if status["name"] in INSTALLERS for line in _report(status)),
     )
