@@ -57,7 +57,7 @@ def is_near_midnight():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if is_near_midnight():
+    if is_near_midnight():  # `until` would start an event loop for every test
         until(lambda: not is_near_midnight(), 180)
     if item.get_closest_marker("cluster"):
         need(HAS_CLUSTER, "There is no cluster to test on: `make test-cluster` starts one")

@@ -18,7 +18,7 @@ from clawplane.kube.kinds import (
 )
 from clawplane.operator.crd.instance import INSTANCE
 from clawplane.operator.definitions import definitions
-from tests.support.kubernetes import HOST, Space, accepting_anything, kubectl
+from tests.support.kubernetes import HOST, Space, accepting_anything, kubectl, until_established
 from tests.support.oci_registry import oci_registry
 from tests.support.s3 import s3_server
 from tests.support.third_party import FOLDER
@@ -56,7 +56,7 @@ def crds():
             kubectl(*apply, "-f", real)
         else:
             kubectl("create", objects=[accepting_anything(kind)], check=False)  # the cluster may have its own
-    kubectl("wait", "--for=condition=Established", "crd", "--all")
+    until_established("crd", "--all")
 
 
 @pytest.fixture(scope="session")

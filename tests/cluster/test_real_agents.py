@@ -340,7 +340,9 @@ async def test_the_operator_widens_to_the_whole_cluster_and_restarts_nothing(spa
     token = (await operator.kubectl("create", "token", "default")).stdout.strip()
     async with aiohttp.ClientSession(f"https://{await address(operator, reader)}:8443") as session:
         await until_routed(session, "/metrics", 401)
-        metrics = await (await session.get("/metrics", ssl=False, headers={"Authorization": f"Bearer {token}"})).text()
+        session.headers["Authorization"] = f"Bearer {token}"
+        await until_routed(session, "/metrics", 200)
+        metrics = await (await session.get("/metrics", ssl=False)).text()
     await operator.kubectl("delete", "clusterrolebinding", operator.name)
     assert f'openclaw_instance_ready{{instance="heir",namespace="{team.name}"}} 1' in metrics
     assert f'openclaw_backup_last_success_timestamp_seconds{{instance="heir",namespace="{team.name}"}}' in metrics

@@ -12,7 +12,7 @@ from clawplane.kube.kinds import CONFIG_MAP, CRON_JOB, EVENT, POD, SECRET, STATE
 from clawplane.operator.crd.instance import INSTANCE
 from clawplane.operator.crd.selfconfig import SELF_CONFIG
 from clawplane.operator.definitions import DEFINITION
-from clawplane.testing.waiting import eventually
+from clawplane.testing.waiting import eventually, until
 
 CHART = Path(__file__).parents[2] / "charts/clawplane-operator"
 HOST = os.environ.get("TEST_HOST_ADDRESS", "")
@@ -30,6 +30,11 @@ def kubectl(*arguments, objects=None, check=True):
         return run("kubectl", *arguments, check=check)
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     return run("kubectl", *arguments, "-f", "-", given=listed, check=check)
+
+
+def until_established(*definitions):
+    """`kubectl wait` gives up on a definition that has no conditions yet."""
+    until(lambda: kubectl("wait", "--for=condition=Established", *definitions, check=False).returncode == 0, 120)
 
 
 def leftovers(namespace):

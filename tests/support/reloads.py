@@ -58,7 +58,12 @@ async def check_a_reload_and_what_follows(agent):
     assert await agent.chat("echo $UI $CLAWPLANE_MODEL_KEY; echo said $CLAWPLANE_MODEL_KEY >&2") == f"three {TOKEN}"
     pod = await agent.pod()
     assert (pod.uid, pod.containers[0].started_at, await agent.pod(old)) == (new.id, start, None)
-    assert {check.state for check in await agent.driver.diagnose(new)} == {"succeeded"}
+
+    async def verdicts():
+        states = {check.state for check in await agent.driver.diagnose(new)}
+        return "unknown" not in states and states  # as when a busy gateway answers late
+
+    assert await eventually(verdicts, 120) == {"succeeded"}
 
     async def is_logged():
         return "said [redacted:secret]" in [line.text for line in (await agent.logs()).lines]

@@ -46,11 +46,11 @@ async def crash(agent):
         await agent.chat("kill -9 $GATEWAY")
 
 
-async def restarted(agent, times):
+async def restarted(agent, times, seconds=30):
     """Its pod, once it is ready after at least that many restarts."""
 
     async def is_back():
         pod = await agent.pod()
         return pod.ready and pod.containers[0].restart_count >= times and pod
 
-    return await eventually(is_back, 120)
+    return await eventually(is_back, seconds)

@@ -131,13 +131,22 @@ async def test_a_state_is_read_and_replaced(driver_for, new_agent, tmp_path):
 async def test_a_gateway_that_crashes_comes_back_by_itself_and_a_follower_misses_nothing(driver_for, new_agent):
     key = Secret(KEY)
     agent = new_agent(driver_for(), Launch(model_key=key.handle(), workspace_files={"SOUL.md": "First."}))
+
+    async def said(**request):
+        return [line.text for line in (await agent.logs(**request)).lines]
+
+    async def has_said(*lines):
+        return await said() == list(lines)
+
     await agent.deploy(agent.revision({"stub": {"start": "echo started"}}))
+    await eventually(lambda: has_said("started"))
     position = (await agent.logs()).position
     key.value = "the-next-key"
     await agent.resume()
     key.value = DependencyUnavailableError("The store is away.")
     await agent.resume()
     await agent.chat('rm "$OPENCLAW_STATE_DIR/workspace/SOUL.md"; echo last words >&2')
+    await eventually(lambda: has_said("started", "last words"))
     await crash(agent)
 
     pod = await restarted(agent, 1)
@@ -145,12 +154,9 @@ async def test_a_gateway_that_crashes_comes_back_by_itself_and_a_follower_misses
     assert (pod.containers[0].last_termination.exit_code, pod.events[0].reason) == (137, "Failed")
     assert await agent.chat('echo $CLAWPLANE_MODEL_KEY; ls "$OPENCLAW_STATE_DIR/workspace"') == "the-next-key"
 
-    async def said(**request):
-        return [line.text for line in (await agent.logs(**request)).lines]
-
+    await eventually(lambda: has_said("started"))
     assert await said(position=position) == ["last words", "started"]
     assert await said(position=position, tail_lines=1) == ["last words"]
-    assert await said() == ["started"]
     assert await said(previous=True) == ["started", "last words"]
     assert await said(previous=True, tail_lines=1) == ["last words"]
 

@@ -278,16 +278,15 @@ async def test_drift_is_repaired_and_a_new_host_key_or_a_reboot_costs_no_state(n
     await agent.resume()
     assert await agent.chat("cat ~/notes") == "kept"
 
-    # sshd reads its keys for each connection. The tests' own client is told of both.
+    # The tests' own client is told of both keys. Unlike a reload, a restart returns only once sshd listens again.
     await on_host(
         "cd /etc/ssh; cp -a ssh_host_ed25519_key old_key; rm -f new_key*; ssh-keygen -q -t ed25519 -N '' -f new_key"
     )
     new_key = f"{ADDRESS} {await on_host('cat /etc/ssh/new_key.pub')}\n"
     await asyncio.to_thread(_append, known_hosts(), new_key)
     await on_host(
-        "cd /etc/ssh; mv new_key ssh_host_ed25519_key; mv new_key.pub ssh_host_ed25519_key.pub; systemctl reload ssh"
+        "cd /etc/ssh; mv new_key ssh_host_ed25519_key; mv new_key.pub ssh_host_ed25519_key.pub; systemctl restart ssh"
     )
-    await eventually(lambda: _answers(ADDRESS))
     for attempt in agent.deploy, agent.pod, agent.driver.preflight:
         with pytest.raises(DependencyUnavailableError, match=r"not the one in ssh\.knownHostsFile") as refusal:
             await attempt()
@@ -325,7 +324,7 @@ async def test_a_host_that_hangs_holds_up_few_steps_and_no_other_host():
         assert "did not answer in 15 s" in known_to_be_down.exception().message
         [warning] = await driver.preflight()
         assert (warning.code, driver.default_openclaw_version) == ("SSH_HOST_UNREACHABLE", "1.0.0")
-    await driver.delete_namespace(NAMESPACE)
+    await finish(driver.delete_namespace, NAMESPACE)
 
 
 @pytest.mark.parametrize(
@@ -361,8 +360,3 @@ async def test_the_preflight_names_a_missing_program_and_a_refused_key(tmp_path)
 
 def _append(path, text):
     path.write_text(path.read_text() + text)
-
-
-async def _answers(address):
-    with suppress(OSError, asyncssh.Error):
-        return await asyncssh.get_server_host_key(address, config=None)

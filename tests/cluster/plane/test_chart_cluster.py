@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.kubernetes import kubectl, run
+from tests.support.kubernetes import kubectl, run, until_established
 from tests.support.plane_chart import (
     CHART,
     EVERYTHING,
@@ -74,7 +74,7 @@ def test_only_the_collector_needs_more_than_a_restricted_namespace(home):
 def definitions():
     files = [f"--filename={third_party(f'crds/*_{plural}.yaml')[0]}" for plural in THIRD_PARTY.values()]
     names = kubectl("apply", "--server-side", "--force-conflicts", "--output=name", *files).stdout.split()
-    kubectl("wait", "--for=condition=Established", *names)
+    until_established(*names)
 
 
 @ROUTED

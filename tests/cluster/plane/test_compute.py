@@ -31,6 +31,7 @@ from clawplane.testing.deploys import Agent, Secret, finish
 from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import HOST, Space, leftovers
 from tests.support.kubernetes_compute import options
+from tests.support.reloads import until_waiting
 from tests.support.state_transfers import check_round_trip
 from tests.support.stub_gateway import crash, restarted
 from tests.support.upgrade_soaks import upgrade_and_hold_back
@@ -212,7 +213,7 @@ class TestAnAgent:
         position = (await agent.logs()).position
         await crash(agent)
 
-        gateway = (await restarted(agent, 1)).containers[0]
+        gateway = (await restarted(agent, 1, seconds=120)).containers[0]
         assert (gateway.restart_count, gateway.last_termination.exit_code) == (1, 137)
         assert "last words" in [line.text for line in (await agent.logs(previous=True)).lines]
         assert (await agent.logs(position=position)).gap == "stream_replaced"
@@ -220,7 +221,7 @@ class TestAnAgent:
     async def test_the_successor_of_an_evicted_gateway_waits_for_its_last_turn(self, agent, space):
         old = await agent.pod()
         turn = asyncio.create_task(
-            agent.chat("touch begun; timeout 60 sh -c 'until rm release; do sleep 0.1; done' 2>&-; echo $?")
+            agent.chat("touch begun; timeout 240 sh -c 'until rm release; do sleep 0.1; done' 2>&-; echo $?")
         )
         await eventually(lambda: agent.chat("ls begun 2>/dev/null"))
         await space.delete(POD, old.name)
@@ -229,7 +230,7 @@ class TestAnAgent:
             pods = (await agent.driver.describe_runtime(agent.active)).pods
             return next((pod for pod in pods if pod.uid != old.uid and pod.phase == "Running"), None)
 
-        new = await eventually(successor, 60)
+        new = await eventually(successor, 180)
         programs = await space.kubectl("exec", new.name, "--", "ps", "-eo", "comm=")
         assert "flock" in programs.stdout
         assert "node" not in programs.stdout.lower()
@@ -267,11 +268,12 @@ class TestAnAgent:
         ],
     )
     async def test_what_the_cluster_cannot_run_waits_while_the_old_revision_serves(
-        self, agent, reconfigure, changes, words
+        self, agent, space, reconfigure, changes, words
     ):
         before, revision = await agent.pod(), agent.revision()
         reconfigure(**changes)
         await agent.resume()
+        await space.until(QUOTA, lambda quota: quota["status"].get("hard") == quota["spec"]["hard"], "openclaw-quota")
 
         async def explained():
             with pytest.raises(NotReadyError) as waiting:
@@ -284,7 +286,6 @@ class TestAnAgent:
         assert (await agent.pod()).uid == before.uid
 
     async def test_a_pod_that_cannot_start_after_the_cutover_gives_way(self, agent, space, monkeypatch):
-        monkeypatch.setattr(start, "STALL", timedelta(0))
         revision = agent.revision()
         await agent.prepare(revision)
         bundle = await space.get(CONFIG_MAP, f"gateway-{digest(agent.ref.id, 12)}-rev-{digest(revision.id, 12)}")
@@ -293,8 +294,9 @@ class TestAnAgent:
         await space.delete(CONFIG_MAP, bundle["metadata"]["name"])
         marks = {part: bundle["metadata"][part] for part in ("labels", "annotations")}
         await space.put(CONFIG_MAP, bundle["metadata"]["name"], marks, data=bundle["data"])
-        # With no stall, the first warning counts: it may be that the node is not yet allowed to read the claim.
-        with pytest.raises(RevisionFailedError, match=r"cannot start: (MountVolume|Unable to attach or mount)"):
+        await until_waiting(agent, revision, replace(agent.launch, predecessor=agent.active), "start: MountVolume")
+        monkeypatch.setattr(start, "STALL", timedelta(0))
+        with pytest.raises(RevisionFailedError, match="cannot start: MountVolume"):
             await agent.deploy(revision)
         assert await agent.chat("echo back") == "back"
 

@@ -27,6 +27,7 @@ from clawplane.drivers.compute.kubernetes.render import bundle
 from clawplane.kube.kinds import DEPLOYMENT, POD, Key
 from clawplane.schemas.logs import LogStream
 from clawplane.testing.deploys import Agent, finish
+from clawplane.testing.waiting import eventually
 from tests.support.kubernetes import HOST, Space, leftovers
 from tests.support.kubernetes_compute import CODEX, codex_config, options
 
@@ -132,7 +133,7 @@ class TestASandboxedAgent:
         return Space(api, managed_namespace(agent.ref.namespace.id))
 
     async def test_the_gateway_reaches_a_harness_that_the_sandbox_runs(self, agent, space):
-        assert await agent.chat(ASK_THE_HARNESS) == f"box-{agent.active.number}"
+        assert await eventually(lambda: agent.chat(ASK_THE_HARNESS)) == f"box-{agent.active.number}"
         assert [Key.of(each).name.split("-")[0] for each in await space.list(DEPLOYMENT)] == ["gateway"]
 
         runtime = await agent.driver.describe_runtime(agent.active)
@@ -173,6 +174,11 @@ class TestASandboxedAgent:
         bad.configuration["stub"]["box"] = "starting"
         with pytest.raises(NotReadyError):
             await agent.driver.activate_revision(bad, launch)
+
+        async def gateway_is_ready():
+            return (pod := await agent.pod(bad)) and pod.ready
+
+        await eventually(gateway_is_ready, 120)  # or a passing warning about its pod could be the cause
         monkeypatch.setattr(start, "STALL", timedelta(0))
         with pytest.raises(RevisionFailedError, match="No room"):
             await agent.driver.activate_revision(bad, launch)
@@ -181,7 +187,7 @@ class TestASandboxedAgent:
         await agent.resume()
         await finish(agent.driver.retire_revisions, agent.ref, {agent.active.id})
         assert list(box.boxes) == [agent.active.id]
-        assert await agent.chat(ASK_THE_HARNESS) == f"box-{agent.active.number}"
+        assert await eventually(lambda: agent.chat(ASK_THE_HARNESS)) == f"box-{agent.active.number}"
 
     async def test_stopping_and_deleting_leave_no_sandbox(self, agent, box, space):
         harness = box.boxes[agent.active.id]
