@@ -1,7 +1,7 @@
 """Watch caches and the Lease, on the real API server, through a connection that the tests can cut."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -71,7 +71,19 @@ async def test_a_cache_catches_up_after_an_outage(line, space):
         assert cache.get(space.key("goes")) is None
 
 
+async def has_forgotten_version_1(api, space):
+    """A young API server may still hold every change since then, until more push the first out."""
+    for number in range(20):
+        await space.config_map("churn", {"v": str(number)})
+    async with aclosing(api.watch(CONFIG_MAP.path(space.name), {}, since="1", metadata_only=True)) as changes:
+        try:
+            await anext(changes)
+        except ApiError as error:
+            return error.status == 410
+
+
 async def test_a_cache_lists_again_when_its_version_has_expired(api, space, monkeypatch):
+    await eventually(lambda: has_forgotten_version_1(api, space), 120)
     watch, statuses = Api.watch, []
 
     async def from_long_ago_at_first(api, path, query, *, since, **options):
