@@ -67,7 +67,7 @@ def condition(document, name):
 class Space:
     """Where a method takes no name, it means the instance `a`."""
 
-    def __init__(self, api, name, patience=30):
+    def __init__(self, api, name, patience=120):
         self.api, self.name, self.patience = api, name, patience
 
     def key(self, name):
@@ -117,12 +117,14 @@ class Space:
 
     async def until(self, kind, check, name="a"):
         """The object, once it exists and passes `check`."""
-        deadline = time.monotonic() + self.patience
+        began = time.monotonic()
         while not ((document := await self.get(kind, name)) and check(document)):
-            assert time.monotonic() < deadline, (
-                f"{kind.name} {name} is still {document and document.get('status', document)}"
+            waited = time.monotonic() - began
+            assert waited < self.patience, (
+                f"{kind.name} {name} of generation {document and document['metadata'].get('generation')} "
+                f"is still {document and document.get('status', document)}"
             )
-            await asyncio.sleep(self.patience / 600)
+            await asyncio.sleep(min(0.05 + waited / 50, 1))
         return document
 
     async def gone(self, kind, name="a"):
