@@ -29,6 +29,7 @@ def test_the_default_objects_have_upstreams_names_and_labels():
         "serviceName": "a",
         "podManagementPolicy": "Parallel",
         "revisionHistoryLimit": 10,
+        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}},
     }
     assert fixed.items() <= rendered["StatefulSet"]["spec"].items()
 

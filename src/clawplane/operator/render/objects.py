@@ -118,7 +118,8 @@ def _stateful_set(instance: Instance, pod: Document, hashes: dict[str, str]) -> 
         serviceName=instance.name,
         podManagementPolicy="Parallel",
         revisionHistoryLimit=10,
-        updateStrategy={"type": "RollingUpdate"},
+        # With no partition, Kubernetes may make the old template's pod again and delete it, without end.
+        updateStrategy={"type": "RollingUpdate", "rollingUpdate": {"partition": 0}},
         persistentVolumeClaimRetentionPolicy={"whenDeleted": "Retain", "whenScaled": "Retain"},
         template={"metadata": metadata, "spec": pod},
         volumeClaimTemplates=claim_templates(instance),
