@@ -83,9 +83,17 @@ class Instances:
             await stored.announce(event)
         if report.waiting and view.workload():
             return _SOON  # its status stands until there is news
-        old = stored.status
+        pods, old = list(view.pods().values()), stored.status
         suspended = bool(context and context.instance.spec.suspended)
-        phase = conclude(report, view, suspended=suspended, busy=demand.phase, stopping=demand.stop)
+        phase = conclude(
+            report,
+            view.workload(),
+            pods,
+            suspended=suspended,
+            busy=demand.phase,
+            stopping=demand.stop,
+            stopped=view.is_stopped(),
+        )
         if await stored.save(**next_status(stored.document, report, phase, timestamp(datetime.now(UTC)))):
             for event in news_in(report, old):
                 await stored.announce(event)

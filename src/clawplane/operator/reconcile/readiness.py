@@ -4,24 +4,34 @@ from collections.abc import Sequence
 
 from clawplane.operator.crd.status import Phase
 from clawplane.operator.reconcile.diagnosis import Pod, Trouble
+from clawplane.operator.reconcile.observed import Workload
 from clawplane.operator.reconcile.report import Report, Verdict
-from clawplane.operator.reconcile.view import View
 
 _DEGRADING = ("ConfigValid", "SecretsReady", "SkillPacksReady", "InstallsReady")
 _PROGRESS = ("RestoreComplete", "AutoUpdateAvailable")
 _STARTING = Trouble("StatefulSetNotReady", "The pod is not ready yet.")
 
 
-def conclude(report: Report, view: View, *, suspended: bool, busy: Phase | None, stopping: bool) -> Phase:
-    """`busy` is a restore or an update, and `stopping` whether it needs the pod gone."""
-    workload, current = view.workload(), view.current_pods()
-    live = list(view.pods().values()) if workload else []
+def conclude(
+    report: Report,
+    workload: Workload | None,
+    pods: Sequence[Pod],
+    *,
+    suspended: bool,
+    busy: Phase | None,
+    stopping: bool,
+    stopped: bool,
+) -> Phase:
+    """`busy` is a restore or an update, `stopping` whether it needs the pod gone, and `stopped` whether it is."""
+    live = pods if workload else []
+    current = [pod for pod in live if workload and workload.is_current(pod)]
     # A lone pod from an earlier template is about to go, and says nothing of this spec.
     serving = [pod for pod in (live if len(live) > 1 else current) if pod.ready]
     trouble = report.trouble or next((pod.trouble for pod in current if pod.trouble), None)
     if missing := report.failing("SecretsReady"):
         trouble = Trouble("SecretMissing", missing[0].message)
-    report.add(_replicas(view, trouble or _STARTING, serving=bool(serving), suspended=suspended), *_installs(current))
+    replicas = _replicas(trouble or _STARTING, serving=bool(serving), suspended=suspended, stopped=stopped)
+    report.add(replicas, *_installs(current))
 
     if busy and (stopping or busy == "Restoring" or not serving):
         told = [report.verdicts[name].message for name in _PROGRESS if name in report.verdicts]
@@ -46,8 +56,8 @@ def conclude(report: Report, view: View, *, suspended: bool, busy: Phase | None,
     return "Running"
 
 
-def _replicas(view: View, trouble: Trouble, *, serving: bool, suspended: bool) -> Verdict:
-    if suspended and not view.is_stopped():
+def _replicas(trouble: Trouble, *, serving: bool, suspended: bool, stopped: bool) -> Verdict:
+    if suspended and not stopped:
         return Verdict("StatefulSetReady", False, "StatefulSetScalingDown", "The pod is finishing its turns.")
     if suspended:
         return Verdict("StatefulSetReady", True, "StatefulSetSuspended", "No pod runs.")
