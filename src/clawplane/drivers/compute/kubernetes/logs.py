@@ -6,6 +6,7 @@ from datetime import datetime
 
 from clawplane.contracts import LogChunk, LogRequest, RawLine
 from clawplane.drivers.compute.kubernetes.render.names import ROLE
+from clawplane.drivers.compute.kubernetes.render.workloads import CHECK
 from clawplane.drivers.compute.kubernetes.site import Site
 from clawplane.drivers.compute.kubernetes.verdicts import Ending
 from clawplane.kube.api import ApiError
@@ -38,7 +39,8 @@ async def last_words(site: Site, pod: Document, ending: Ending) -> list[str]:
     query = {"container": ending.container, "previous": str(ending.previous).lower(), "tailLines": str(_LAST_WORDS)}
     with suppress(ApiError):  # the verdict stands without them
         lines, _ = await _fetch(site, pod, query)
-        if not (ending.previous or ending.restarts):  # the first restart is immediate, and the pod's status lags
+        # The first restart is immediate, and the pod's status lags. A check is never restarted.
+        if not (ending.previous or ending.restarts or label(pod, ROLE) == CHECK):
             lines = (await _fetch(site, pod, query | {"previous": "true"}))[0] or lines
         return [line.text for line in lines]
     return []
