@@ -8,7 +8,7 @@ import ssl
 import subprocess
 import sys
 import threading
-from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psycopg
@@ -21,6 +21,7 @@ from tests.server.environments import api_variables, bootstrap_variables, worker
 from tests.server.installation_files import write_installation
 from tests.support.api import Api
 from tests.support.certificates import self_signed
+from tests.support.network import free_port
 
 
 class OldCluster(BaseHTTPRequestHandler):
@@ -69,12 +70,6 @@ def installation_file(tmp_path_factory):
     server.server_close()
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [str(each.getsockname()[1]) for each in held]
-
-
 @contextmanager
 def started(service, variables, metrics_port, folder):
     """Gives the process, and a function that gives its log by event."""
@@ -92,7 +87,8 @@ def started(service, variables, metrics_port, folder):
 
 
 def test_both_processes_run_as_the_application_role_and_stop_in_order(migrated, command, installation_file, tmp_path):
-    url, file, (port, *metrics_ports) = migrated.application, installation_file(), free_ports(3)
+    url, file = migrated.application, installation_file()
+    port, *metrics_ports = (str(free_port()) for _ in range(3))
     assert command("bootstrap", bootstrap_variables(tmp_path, url))[0] == 0
     ready, alive = tmp_path / "ready", tmp_path / "alive"
     probes = {"OCC_WORKER_READINESS_PATH": str(ready), "OCC_WORKER_LIVENESS_PATH": str(alive)}

@@ -3,13 +3,18 @@
 import ctypes
 import fcntl
 import os
+import random
 import socket
 import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 SIOCSIFFLAGS, IFF_UP_LOOPBACK_RUNNING = 0x8914, 0x49
+
+# Below the ports that the kernel gives out, so that no connection takes one before its test has bound it.
+_PORTS = iter(random.sample(range(13_000, 18_000), 5_000))
 
 
 def fence():
@@ -29,6 +34,8 @@ def fence():
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("", port))  # free on every address; nothing listens
+            return port
+    raise AssertionError("No port is left.")

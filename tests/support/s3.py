@@ -12,6 +12,7 @@ from pathlib import Path
 
 from clawplane.testing.waiting import until
 from tests.support.background import in_background
+from tests.support.network import free_port
 from tests.support.programs import program
 from tests.support.relay import relay
 
@@ -76,8 +77,7 @@ class S3:
 
 @contextmanager
 def s3_server(host="127.0.0.1"):
-    relay_port, *ports = _free_ports(1 + len(LISTENERS))
-    ports = dict(zip(LISTENERS, ports, strict=True))
+    relay_port, ports = free_port(), {name: free_port() for name in LISTENERS}
     key_id, key = secrets.token_hex(10), secrets.token_hex(20)
     identity = {"name": "tests", "credentials": [{"accessKey": key_id, "secretKey": key}], "actions": ["Admin"]}
     with tempfile.TemporaryDirectory(prefix="s3-") as folder, ExitStack() as stack:
@@ -100,11 +100,6 @@ def s3_server(host="127.0.0.1"):
         s3.open()
         stack.callback(s3.close)
         yield s3
-
-
-def _free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def _listens(port):
