@@ -157,7 +157,7 @@ async def test_a_leaders_own_timeout_is_no_lost_lease(api, space):
 
 
 async def test_a_leader_keeps_the_lease_while_it_runs_and_gives_it_up_when_it_stops(api, space):
-    leaders, renewals = [], set()
+    leaders, renewals, space.patience = [], set(), 120
     async with running(lead(api, space, "first", leaders)):
         await eventually(lambda: leaders)
         async with running(lead(api, space, "second", leaders)):

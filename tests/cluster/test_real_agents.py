@@ -57,7 +57,7 @@ def install(operator, *flags):
 async def spaces(new_space):
     """The operator's namespace and two that it watches, of which one admits root."""
     async with (
-        new_space() as operator,
+        new_space(patience=120) as operator,
         new_space(patience=300) as team,
         new_space("baseline", patience=300) as lenient,
     ):

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
 from clawplane.kube.kinds import CONFIG_MAP, CRON_JOB, EVENT, POD, SECRET, STATEFUL_SET, Key
@@ -34,7 +34,8 @@ def kubectl(*arguments, objects=None, check=True):
 
 def until_established(*definitions):
     """`kubectl wait` gives up on a definition that has no conditions yet."""
-    until(lambda: kubectl("wait", "--for=condition=Established", *definitions, check=False).returncode == 0, 120)
+    wait = partial(kubectl, "wait", "--for=condition=Established", *definitions, check=False)
+    until(lambda: wait().returncode == 0, 120, lambda: wait().stderr)
 
 
 def leftovers(namespace):
@@ -67,7 +68,7 @@ def condition(document, name):
 class Space:
     """Where a method takes no name, it means the instance `a`."""
 
-    def __init__(self, api, name, patience=120):
+    def __init__(self, api, name, patience=30):
         self.api, self.name, self.patience = api, name, patience
 
     def key(self, name):
@@ -117,15 +118,18 @@ class Space:
 
     async def until(self, kind, check, name="a"):
         """The object, once it exists and passes `check`."""
-        began = time.monotonic()
-        while not ((document := await self.get(kind, name)) and check(document)):
-            waited = time.monotonic() - began
-            assert waited < self.patience, (
-                f"{kind.name} {name} of generation {document and document['metadata'].get('generation')} "
-                f"is still {document and document.get('status', document)}"
-            )
-            await asyncio.sleep(min(0.05 + waited / 50, 1))
-        return document
+        document = None
+
+        async def passing():
+            nonlocal document
+            document = await self.get(kind, name)
+            return document and check(document) and document
+
+        def state():
+            generation = document and document["metadata"].get("generation")
+            return f"{kind.name} {name} of generation {generation} is {document and document.get('status', document)}"
+
+        return await eventually(passing, self.patience, state)
 
     async def gone(self, kind, name="a"):
         async def absent():

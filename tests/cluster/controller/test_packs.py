@@ -33,6 +33,7 @@ async def test_a_slow_github_stalls_no_other_instance(operator, space, github):
         await operator.deploy({}, name="b")
         await space.status("Pending")
         assert await space.get(STATEFUL_SET) is None
+    space.patience = 150  # the other twenty come first
     await space.status("Provisioning", SkillPacksReady="Resolved")
 
 

@@ -94,7 +94,7 @@ async def untouchable(space):
 async def test_a_running_instance_is_adopted_and_its_pod_left_alone(go_operator, operator, space):
     before = await untouchable(space)
     await space.edit(SERVICE, {"metadata": {"annotations": {"by-hand": "1"}}})
-    operator.dying = True
+    operator.dying, space.patience = True, 150
     operator.start()
     await space.status("Running", ServiceReady="ServiceCreated")
     operator.dying = False
