@@ -77,6 +77,31 @@ def test_the_loser_of_a_lease_has_its_late_call_undone(start_plane):
     until(lambda: not live.compute.serving)
 
 
+def test_so_has_a_repair_that_loses_its_own_lease(start_plane):
+    live = start_plane(worker=SHORT_LEASE)
+    agent, sent, thaw, landed = live.api.new_agent(), threading.Event(), threading.Event(), threading.Event()
+
+    async def frozen(_):
+        del live.compute.before["stop_agent"]
+        live.sql(EXPIRE)
+        sent.set()
+        try:
+            await asyncio.Future()
+        finally:
+            await asyncio.to_thread(thaw.wait, 60)
+            del live.compute.serving[agent["id"]]
+            landed.set()
+
+    live.compute.before["stop_agent"] = frozen
+    live.run(repairs.request(live.plane.db, agent["namespaceId"], agent["id"]))
+    assert sent.wait(30)
+    revision = change(live, agent, "deploy")
+    thaw.set()
+
+    assert landed.wait(30)
+    until(lambda: live.compute.serving == {agent["id"]: revision})
+
+
 def test_a_round_of_maintenance_does_so_if_the_loser_has_died(start_plane):
     live = start_plane(worker=None)
     agents, queue = (

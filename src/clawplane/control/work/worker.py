@@ -117,8 +117,9 @@ class Worker:
             self._free_lanes.release()
             self._woken.set()
         _report(job, outcome, code, time.monotonic() - started)
-        if claim.agent_id and outcome in ("claim_lost", "error"):
-            await self._request_repair(claim.namespace_id, claim.agent_id)
+        agent_id = claim.lane if claim.kind == "agent_repair" else claim.agent_id  # a repair's call can be late too
+        if agent_id and outcome in ("claim_lost", "error"):
+            await self._request_repair(claim.namespace_id, agent_id)
 
     async def _request_repair(self, namespace_id: str, agent_id: str) -> None:
         while True:
